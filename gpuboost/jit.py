@@ -4,6 +4,7 @@ import contextlib
 import functools
 import hashlib
 import os
+import re
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, TypeVar, cast
@@ -24,23 +25,43 @@ signed = cast(Callable[[Any], int], np.int64)
 unsigned = cast(Callable[[Any], int], np.uint64)
 
 
+_PACKAGE = Path(__file__).parent
+
+
 @functools.cache
-def _source_digest() -> str:
-    digest = hashlib.sha256()
-    for path in sorted(Path(__file__).parent.rglob("*.py")):
+def _compiled_sources() -> dict[str, bytes]:
+    """The source of each module that has compiled code, by its name."""
+    sources = {}
+    for path in _PACKAGE.rglob("*.py"):
         source = path.read_bytes()
         if b"@formula" in source or b"gpuboost.jit" in source or b"numba" in source:
-            digest.update(source)
-    return digest.hexdigest()[:12]
+            name = ".".join(path.relative_to(_PACKAGE.parent).with_suffix("").parts)
+            sources[name.removesuffix(".__init__")] = source
+    return sources
+
+
+@functools.cache
+def _source_digest(module: str | None) -> str:
+    """A digest of the compiled code that `module` reaches through imports, or of all of it."""
+    sources = _compiled_sources()
+    reached = [module] if module in sources else list(sources)
+    for name in reached:
+        imported = re.findall(rb"from (gpuboost[\w.]*) import", sources[name])
+        prefixes = tuple(prefix.decode() for prefix in imported)
+        reached += [
+            other for other in sources if other.startswith(prefixes) and other not in reached
+        ]
+    return hashlib.sha256(b"".join(sources[name] for name in sorted(reached))).hexdigest()[:12]
 
 
 def loop(function: F, *, cache: bool = True, allocates: bool = False) -> F:
     """Compile a function that Python calls. It releases the GIL and is cached on disk.
 
     Numba checks only the function's own file for changes, so the name of the cache file also
-    holds a digest of every file that has compiled code.
+    holds a digest of the compiled code that it may call. For a closure that is all of it.
     """
-    function.__qualname__ += f"_{_source_digest()}"
+    module = None if function.__closure__ else function.__module__
+    function.__qualname__ += f"_{_source_digest(module)}"
     compiled = njit(nogil=True, no_cfunc_wrapper=True, **_OPTIONS | {"_nrt": allocates})(function)
     if cache:
         with contextlib.suppress(RuntimeError):  # no folder is writable: each process compiles

@@ -123,6 +123,10 @@ class Params(TaskParams):
         if (value := getattr(self, name)) is not None or getattr(Params, name) is not None:
             object.__setattr__(self, name, check_number(name, value, low, high, **options))
 
+    def plain(self) -> dict[str, Any]:
+        """Every parameter, without the functions, which a model does not keep."""
+        return {field.name: plain(getattr(self, field.name)) for field in dataclasses.fields(self)}
+
     def rate_at(self, round: int) -> float:
         """The learning rate of a round, counted from the model's first."""
         rate = self.learning_rate
@@ -131,6 +135,17 @@ class Params(TaskParams):
         if isinstance(rate, Sequence) and round >= len(rate):
             raise ValueError(f"learning_rate lists {len(rate)} rates for {round + 1} rounds")
         return rate[round] if isinstance(rate, Sequence) else rate
+
+
+def plain(value: Any) -> Any:
+    """A parameter's value in Python's own types. A function, or a list that has one, becomes None."""
+    if isinstance(value, np.ndarray | np.generic):
+        value = value.tolist()
+    if isinstance(value, Mapping):
+        return {plain(key): plain(item) for key, item in value.items()}
+    if isinstance(value, list | tuple | set | range):
+        return None if any(map(callable, value)) else list(map(plain, value))
+    return value if isinstance(value, str | int | float) else None
 
 
 def _check_rate(rate: object, name: str) -> float:

@@ -108,6 +108,10 @@ def _check_continuation(params: Params, task: Task, has_offsets: bool, earlier: 
         task.objective.shape,
     ):
         raise ValueError(f"xgb_model was trained with other parameters of {task.objective.name}")
+    if len(earlier.forest.depths) != (
+        earlier.n_rounds * task.objective.n_outputs * params.num_parallel_tree
+    ):
+        raise ValueError("xgb_model was trained with another num_parallel_tree")
     if has_offsets != earlier.needs_base_margin:
         raise ValueError("base_margin must be given exactly if xgb_model was trained with it")
     if params.base_score is not None and (task.base_margin != earlier.forest.base_margin).any():

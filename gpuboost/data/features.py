@@ -32,6 +32,8 @@ class Schema(NamedTuple):
     n_features: int
     names: tuple[str, ...] | None  # None if the columns had no names, or only their positions
     categories: dict[int, tuple[Any, ...]]  # of each categorical feature, in order of their numbers
+    rounds_to_float32: bool = False  # as XGBoost does with every feature
+    absent_is_missing: bool = False  # as XGBoost reads a sparse table; otherwise absent is 0
 
     @property
     def n_categories(self) -> dict[int, int]:

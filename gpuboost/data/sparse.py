@@ -26,9 +26,10 @@ class Compressed(NamedTuple):
 
 
 class SparseTable:
-    def __init__(self, matrix: Any) -> None:
+    def __init__(self, matrix: Any, absent: float = 0.0) -> None:
         """`matrix` is a CSR array of float32 or float64, sorted and without duplicates."""
         self.matrix = matrix
+        self.absent = absent  # the value of an entry that is not stored: 0 or NaN
         self.shape: tuple[int, int] = matrix.shape
         self.size: int = matrix.nnz
         self.dtype: np.dtype[Any] = matrix.dtype
@@ -41,7 +42,7 @@ class SparseTable:
         return self.shape[0]
 
     def __getitem__(self, rows: Array | slice) -> "SparseTable":
-        return SparseTable(self.matrix[rows])
+        return SparseTable(self.matrix[rows], self.absent)
 
     @property
     def rows(self) -> Compressed:

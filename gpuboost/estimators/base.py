@@ -81,22 +81,38 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
         if isinstance(self.random_state, np.random.RandomState):
             params["random_state"] = self.random_state.randint(2**31 - 1)
 
-        booster = train(params, data, evals=evals, xgb_model=booster_of(xgb_model))
-        self.booster_: Booster = booster
-        self.n_features_in_ = booster.schema.n_features
-        self.evals_result_ = booster.evals_result
-        self.best_iteration_ = booster.best_iteration
-        self.best_score_ = booster.best_score
-        if booster.schema.names is not None:
-            self.feature_names_in_ = np.array(booster.schema.names, object)
-        elif hasattr(self, "feature_names_in_"):
-            del self.feature_names_in_
+        self.booster_: Booster = train(params, data, evals=evals, xgb_model=booster_of(xgb_model))
+
+    # All that is fitted is in `booster_`.
+
+    @property
+    def n_features_in_(self) -> int:
+        return self.booster_.schema.n_features
+
+    @property
+    def feature_names_in_(self) -> Array:
+        if self.booster_.schema.names is None:
+            raise AttributeError("the model was fitted on columns without names")
+        return np.array(self.booster_.schema.names, object)
+
+    @property
+    def evals_result_(self) -> dict[str, dict[str, list[float]]]:
+        return self.booster_.evals_result
+
+    @property
+    def best_iteration_(self) -> int | None:
+        return self.booster_.best_iteration
+
+    @property
+    def best_score_(self) -> float | None:
+        return self.booster_.best_score
 
     def _predict(self, X: Any, base_margin: Any, *, output_margin: bool = False) -> Array:
         check_is_fitted(self, "booster_")
         booster = self.booster_
-        if (self.device, self.n_jobs) != (booster.requested_device, booster.n_jobs):
-            booster = dataclasses.replace(booster, requested_device=self.device, n_jobs=self.n_jobs)
+        running = {"device": self.device, "n_jobs": self.n_jobs}
+        if any(booster.params[name] != value for name, value in running.items()):
+            booster = dataclasses.replace(booster, params=booster.params | running)
         return booster.predict(X, base_margin=base_margin, output_margin=output_margin)
 
 

@@ -58,8 +58,7 @@ class GPUBoostClassifier(ClassifierMixin, Estimator):  # type: ignore[misc]
             numbers = _read_indicators(y)
             classes = np.arange(numbers.shape[1])
         elif isinstance(earlier, Booster):
-            by_number = np.arange(max(earlier.objective.n_outputs, 2))
-            classes = by_number if earlier.classes is None else earlier.classes
+            classes = classes_of(earlier)
             numbers = number_labels(y, classes)
         else:
             classes, numbers = read_classes(y)
@@ -91,9 +90,16 @@ class GPUBoostClassifier(ClassifierMixin, Estimator):  # type: ignore[misc]
             self._task(2 if is_multi_label else len(classes), bool(evals)), data, evals, earlier
         )
         self.booster_ = dataclasses.replace(self.booster_, classes=classes)
-        self.classes_: Array = classes
-        self.is_multi_label_ = is_multi_label
         return self
+
+    @property
+    def classes_(self) -> Array:
+        return classes_of(self.booster_)
+
+    @property
+    def is_multi_label_(self) -> bool:
+        objective = self.booster_.objective
+        return objective.n_outputs > 1 and objective.kind != "classes"
 
     def _task(self, n_classes: int, has_evals: bool) -> dict[str, Any]:
         objective, is_binary = self.objective, n_classes <= 2
@@ -134,6 +140,11 @@ class GPUBoostClassifier(ClassifierMixin, Estimator):  # type: ignore[misc]
             (p > 0.5).astype(int) if self.is_multi_label_ else self.classes_[p.argmax(1)]
         )
         return labels
+
+
+def classes_of(booster: Booster) -> Array:
+    by_number = np.arange(max(booster.objective.n_outputs, 2))
+    return by_number if booster.classes is None else booster.classes
 
 
 def _read_indicators(y: Any) -> Array:

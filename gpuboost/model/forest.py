@@ -55,6 +55,20 @@ def concatenate(first: Forest, second: Forest) -> Forest:
     )
 
 
+def take_trees(forest: Forest, trees: Array) -> Forest:
+    """The trees with these numbers. The sets stay as they are."""
+    sizes = np.diff(forest.starts)[trees]
+    starts = np.append(0, np.cumsum(sizes))
+    nodes = np.arange(starts[-1]) + np.repeat(forest.starts[trees] - starts[:-1], sizes)
+    return forest._replace(
+        starts=starts,
+        depths=forest.depths[trees],
+        nodes=forest.nodes[nodes],
+        gains=forest.gains[nodes],
+        covers=forest.covers[nodes],
+    )
+
+
 def with_more_categories(forest: Forest, before: dict[int, int], after: dict[int, int]) -> Forest:
     """Widen the sets from one count of each feature's categories to another. The new ones go the
     way of missing values, as they did while they were unknown."""
