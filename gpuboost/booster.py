@@ -101,6 +101,7 @@ class Booster:
         *,
         base_margin: Any = None,
         output_margin: bool = False,
+        iteration_range: tuple[int, int] | None = None,
         device: str | None = None,
         n_jobs: int | None = None,
     ) -> Array:
@@ -110,24 +111,54 @@ class Booster:
         except that a small batch then stays on the CPU. The result is the same either way.
         """
         features, margins = self.read(X, base_margin)
-        is_large = is_large_prediction(len(features), len(self.forest.depths))
+        result = self._add(self._forest_of(iteration_range), features, margins, device, n_jobs)
+        if not output_margin:
+            self.objective.transform(result)
+        return result[:, 0] if result.shape[1] == 1 else result
+
+    def predict_leaves(
+        self,
+        X: Any,
+        *,
+        iteration_range: tuple[int, int] | None = None,
+        device: str | None = None,
+        n_jobs: int | None = None,
+    ) -> Array:
+        """Return int32 (rows, trees): the number, within its tree, of the leaf that a row reaches."""
+        forest, features = self._forest_of(iteration_range), self.read(X, 0)[0]
+        nodes = forest.nodes.copy()
+        nodes["value"] = nodes["left"]
+        zeros = np.zeros((len(features), len(forest.depths)))
+        leaves = self._add(forest._replace(nodes=nodes), features, zeros, device, n_jobs)
+        return leaves.astype(np.int32)
+
+    def _forest_of(self, iteration_range: tuple[int, int] | None) -> Forest:
+        start, stop = iteration_range or (0, 0)
+        return self.rounds(start, stop or None).forest if start or stop else self.forest
+
+    def _add(
+        self,
+        forest: Forest,
+        features: Features,
+        margins: Array,
+        device: str | None,
+        n_jobs: int | None,
+    ) -> Array:
+        is_large = is_large_prediction(len(features), len(forest.depths))
         device, n_jobs = self.placement(device, n_jobs, is_large)
 
         with Pool(n_jobs) as pool:
 
             def on_cpu() -> Array:
-                cpu_predict.add_forest(self.forest, features, margins, pool)
+                cpu_predict.add_forest(forest, features, margins, pool)
                 return margins
 
             def on_gpu(card: Card) -> Array:
                 from gpuboost.backends.cuda.predict import with_forest
 
-                return with_forest(self.forest, features, margins, pool, card)
+                return with_forest(forest, features, margins, pool, card)
 
-            result = run_on_device(device, is_large, on_cpu, on_gpu)
-        if not output_margin:
-            self.objective.transform(result)
-        return result[:, 0] if result.shape[1] == 1 else result
+            return run_on_device(device, is_large, on_cpu, on_gpu)
 
     def shap_values(self, X: Any, **options: Any) -> Array:
         """Exact TreeSHAP values, bias last: (rows, features + 1), or (rows, outputs, features + 1).
