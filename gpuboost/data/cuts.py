@@ -13,14 +13,15 @@ import numpy as np
 
 from gpuboost.arrays import Array
 from gpuboost.collective import Collective, locate_rows
+from gpuboost.data.chunks import ChunkedTable
 from gpuboost.data.distinct import distinct_values
 from gpuboost.data.quantiles import cut_columns, zeros_to_show
+from gpuboost.data.schema import MAX_BINS as MAX_BINS
 from gpuboost.data.sparse import Compressed, Features, SparseTable
 from gpuboost.formulas.elementary import SAMPLING_CUTS, random_bits, random_stream
 from gpuboost.jit import loop
 from gpuboost.threads import Pool
 
-MAX_BINS = 4096
 SAMPLE_ROWS = 1 << 16
 
 _DENSE_COLUMNS_PER_TASK = 16  # a cache line of float32
@@ -37,6 +38,7 @@ class Cuts(NamedTuple):
     edges: Array  # float64 [starts[feature] + code]; -inf for codes 0 and 1
     starts: Array  # int64 [feature + 1]
     is_categorical: Array  # bool [feature]
+    needs_float64: Array  # bool [feature]: float32 would carry more than stray rows across a cut
 
     @property
     def n_bins(self) -> Array:
@@ -66,19 +68,20 @@ def find_cuts(
     rows = _sample_rows(n_counted, first_row, total_rows, collective)
     rows = rows if counted is None else counted[rows]
     edges: list[Array] = [np.empty(0)] * n_features
-    has_few_values = np.zeros(n_features, np.bool_)
+    has_few_values, needs_float64 = np.zeros((2, n_features), np.bool_)
 
     def cut(columns: Array, per_task: int, sample_of: Callable[[Array], _Sample]) -> None:
         def cut_block(task: int) -> None:
             block = columns[task * per_task :][:per_task]
             table, n_bins = np.empty((len(block), max_bin)), np.empty(len(block), np.int32)
-            few = np.empty(len(block), np.bool_)
-            cut_columns(*sample_of(block), max_bin, table, n_bins, few)
+            few, is_fine = np.empty((2, len(block)), np.bool_)
+            cut_columns(*sample_of(block), max_bin, table, n_bins, few, is_fine)
             used, ends = table[np.arange(max_bin) < n_bins[:, None]], np.cumsum(n_bins).tolist()
             rest = zip(block.tolist(), [0, *ends], ends, few.tolist(), strict=False)
             for column, start, end, is_few in rest:
                 if is_few or not len(edges[column]):  # a second look counts only if it is complete
                     edges[column] = used[start:end]
+            needs_float64[block] |= is_fine & (few | ~has_few_values[block])
             has_few_values[block] = few
 
         # The processes of a cluster must gather in the same order, so each uses one thread.
@@ -91,36 +94,57 @@ def find_cuts(
         table, per_task = features.columns(pool), _SPARSE_COLUMNS_PER_TASK
         is_chosen, size = np.zeros(len(features), np.bool_), min(total_rows, SAMPLE_ROWS)
         is_chosen[rows], shown = True, zeros_to_show(size, max_bin)
+        has_zeros = features.absent == 0
+        size *= has_zeros
         cut(quantities, per_task, lambda i: _sparse(table, i, is_chosen, size, shown, collective))
         few = np.flatnonzero(has_few_values & is_sampled)
-        is_chosen[:], size = True, locate_rows(len(features), collective)[1]
+        is_chosen[:], size = True, locate_rows(len(features), collective)[1] * has_zeros
         cut(few, per_task, lambda i: _sparse(table, i, is_chosen, size, 1, collective))
     else:
-        per_task = _DENSE_COLUMNS_PER_TASK
-        cut(quantities, per_task, lambda block: _dense(features, rows, block, collective))
+        per_task, sampler = _DENSE_COLUMNS_PER_TASK, _sampler(features, rows)
+        cut(quantities, per_task, lambda block: _dense(sampler(block), collective))
         if len(few := np.flatnonzero(has_few_values & is_sampled)):
-            found = dict(zip(few, distinct_values(features, few, max_bin, pool), strict=True))
+            found = dict(zip(few, _distinct(features, few, max_bin, pool), strict=True))
             cut(few, per_task, lambda block: _listed([found[i] for i in block], collective))
 
     is_categorical = np.zeros(n_features, np.bool_)
     for feature, count in n_categories.items():
         edges[feature] = np.append([-np.inf, -np.inf], np.arange(1.0, count))
         is_categorical[feature] = True
-    return Cuts(np.concatenate(edges), _starts_of(edges), is_categorical)
+    return Cuts(np.concatenate(edges), _starts_of(edges), is_categorical, needs_float64)
 
 
 def _starts_of(parts: list[Array]) -> Array:
     return np.append(0, np.cumsum([len(part) for part in parts]))
 
 
-def _dense(features: Array, rows: Array, columns: Array, collective: Collective) -> _Sample:
-    sample = np.empty((len(columns), len(rows)), features.dtype)
-    _gather_columns(features, rows, columns, sample)
+def _sampler(features: Array | ChunkedTable, rows: Array) -> Callable[[Array], Array]:
+    if isinstance(features, ChunkedTable):
+        return features.sampler(rows)
+
+    def gather(columns: Array) -> Array:
+        sample = np.empty((len(columns), len(rows)), features.dtype)
+        _gather_columns(features, rows, columns, sample)
+        return sample
+
+    return gather
+
+
+def _distinct(
+    features: Array | ChunkedTable, columns: Array, limit: int, pool: Pool
+) -> list[Array]:
+    if isinstance(features, ChunkedTable):
+        return features.distinct_values(columns, limit, pool)
+    return distinct_values([features], features.dtype, len(features), columns, limit, pool)
+
+
+def _dense(sample: Array, collective: Collective) -> _Sample:
+    """`sample` is [column, row], and is sorted in place."""
     if collective.size > 1:
         sample = np.concatenate(collective.gather(sample), axis=1)
     sample.sort(axis=1)
-    starts = np.arange(len(columns) + 1) * sample.shape[1]
-    return _Sample(sample.reshape(-1), starts, np.zeros(len(columns), np.int64))
+    starts = np.arange(len(sample) + 1) * sample.shape[1]
+    return _Sample(sample.reshape(-1), starts, np.zeros(len(sample), np.int64))
 
 
 def _sparse(
@@ -131,12 +155,15 @@ def _sparse(
     shown: int,
     collective: Collective,
 ) -> _Sample:
-    """The chosen rows, which are `n_rows` in all processes, showing up to `shown` absent zeros."""
+    """The chosen rows, showing up to `shown` absent zeros.
+
+    `n_rows` is their count in all processes, or 0 if absent entries are missing.
+    """
     counts = np.empty(len(columns), np.int64)
     values = np.empty((table.starts[columns + 1] - table.starts[columns]).sum(), table.values.dtype)
     _gather_stored(table, columns, is_chosen, values, counts)
     parts = collective.gather((values, counts))
-    absent = n_rows - sum(counts for _, counts in parts)
+    absent = np.maximum(n_rows - sum(counts for _, counts in parts), 0)
     sample = _merge(parts, np.minimum(absent, shown))
     return sample._replace(zeros=np.maximum(absent - shown, 0))
 
@@ -149,9 +176,10 @@ def _listed(columns: list[Array], collective: Collective) -> _Sample:
 def _merge(parts: list[tuple[Array, Array]], zeros: Array) -> _Sample:
     """Sort each column's values from all parts, which are (values, counts), with some zeros."""
     starts = np.append(0, np.cumsum(zeros + sum(counts for _, counts in parts)))
-    merged, places = np.zeros(starts[-1], parts[0][0].dtype), starts[:-1].copy()
+    dtype = np.result_type(*(values for values, _ in parts))  # processes may differ in it
+    merged, places = np.zeros(starts[-1], dtype), starts[:-1].copy()
     for values, counts in parts:
-        _append(values, counts, places, merged)
+        _append(values.astype(dtype, copy=False), counts, places, merged)
     for start, end in itertools.pairwise(starts.tolist()):
         merged[start:end].sort()
     return _Sample(merged, starts, np.zeros_like(zeros))

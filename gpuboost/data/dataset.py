@@ -1,6 +1,7 @@
 """A table with its labels, weights and offsets, checked."""
 
 import copy
+import dataclasses
 from collections.abc import Sequence
 from typing import Any, Self
 
@@ -36,11 +37,15 @@ class Dataset:
         label_upper_bound: Any = None,
         feature_types: Sequence[str] | None = None,
         ref: "Dataset | None" = None,
+        as_xgboost: bool = False,
     ) -> None:
         self._table = X
         self._rows: Array | None = None  # which of the table's rows these are, if not all
         self.features, schema = read_features(X, ref.schema if ref else None, feature_types)
-        self.schema: Schema = ref.schema if ref else schema
+        if as_xgboost:
+            schema = schema._replace(rounds_to_float32=True, absent_is_missing=True)
+            self.features, _ = read_features(X, schema)
+        self.schema: Schema = schema
         n_rows, n_features = self.features.shape
         if n_rows == 0 or n_features == 0:
             raise ValueError(
@@ -55,6 +60,7 @@ class Dataset:
             label_lower_bound=label_lower_bound,
             label_upper_bound=label_upper_bound,
         )
+        self.labels = dataclasses.replace(self.labels, lifts_weights=not as_xgboost)
         self.base_margin = None if base_margin is None else read_base_margin(base_margin, n_rows)
 
     def __len__(self) -> int:

@@ -1,5 +1,8 @@
 """Find all the values of dense columns that have few."""
 
+from collections.abc import Iterable
+from typing import Any
+
 import numpy as np
 
 from gpuboost.arrays import Array
@@ -12,15 +15,17 @@ _BLOCK_ROWS = 256
 _EMPTY = -1  # the bits of a NaN, which is never stored
 
 
-def distinct_values(features: Array, columns: Array, limit: int, pool: Pool) -> list[Array]:
+def distinct_values(
+    chunks: Iterable[Array], dtype: Any, n_rows: int, columns: Array, limit: int, pool: Pool
+) -> list[Array]:
     """The distinct values of each column, or at least `limit` of them. Some may come twice."""
-    work = len(features) * len(columns)
-    shape = (pool.threads_for(work), len(columns))
+    shape = (pool.threads_for(n_rows * len(columns)), len(columns))
     places = 4 << limit.bit_length()  # a hash set that stays nearly empty rarely has to probe
     sets, sizes = np.full((*shape, places), _EMPTY), np.zeros(shape, np.int64)
-    pool.run(work, _fill_sets, features, columns, limit, sets, sizes)
+    for chunk in chunks:
+        pool.run(len(chunk) * len(columns), _fill_sets, chunk, columns, limit, sets, sizes)
     found = (bits[bits != _EMPTY].view(np.float64) for bits in sets.swapaxes(0, 1))
-    return [values.astype(features.dtype) for values in found]
+    return [values.astype(dtype) for values in found]
 
 
 @loop

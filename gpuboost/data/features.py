@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from decimal import Decimal
 from numbers import Real
-from typing import Any, NamedTuple
+from typing import Any
 
 import narwhals as nw
 import numpy as np
@@ -18,26 +18,12 @@ from gpuboost.data.categories import (
     factorise,
     is_missing,
 )
+from gpuboost.data.schema import MAX_ROWS
+from gpuboost.data.schema import Schema as Schema
 from gpuboost.data.sparse import Features, SparseTable
-
-MAX_ROWS = 2**31 - 1  # a row number shares 64 bits with a limb word, and counts are int32
 
 _CATEGORICAL_TYPES = (nw.Categorical, nw.Enum, nw.String)
 _NARROW_TYPES = (nw.Float32, nw.Boolean, nw.Int8, nw.Int16, nw.UInt8, nw.UInt16)
-
-
-class Schema(NamedTuple):
-    """The columns that a model was trained on."""
-
-    n_features: int
-    names: tuple[str, ...] | None  # None if the columns had no names, or only their positions
-    categories: dict[int, tuple[Any, ...]]  # of each categorical feature, in order of their numbers
-    rounds_to_float32: bool = False  # as XGBoost does with every feature
-    absent_is_missing: bool = False  # as XGBoost reads a sparse table; otherwise absent is 0
-
-    @property
-    def n_categories(self) -> dict[int, int]:
-        return {feature: len(values) for feature, values in self.categories.items()}
 
 
 def read_features(
@@ -71,7 +57,14 @@ def read_features(
         if categorical or isinstance(table, nw.DataFrame):
             table = _read_columns(table, set(categorical), encode_column)
         features = read_only(as_floats(table, "X"))
-    return features, Schema(n_features, names, categories)
+    if schema is None:
+        return features, Schema(n_features, names, categories)
+    if isinstance(features, SparseTable):
+        matrix = features.matrix.astype(np.float32) if schema.rounds_to_float32 else features.matrix
+        features = SparseTable(matrix, np.nan if schema.absent_is_missing else 0.0)
+    elif schema.rounds_to_float32:
+        features = read_only(features.astype(np.float32, copy=False))
+    return features, schema
 
 
 def _open(table: Any, schema: Schema | None) -> tuple[Any, tuple[str, ...] | None]:

@@ -18,6 +18,7 @@ class Labels:
     qid: Array | None = None  # int64 [row], numbered from 0 in the order of the sorted ids
     lower_bound: Array | None = None  # float64 [row]
     upper_bound: Array | None = None
+    lifts_weights: bool = True  # see lift_weights; XGBoost takes weights as they are
 
     def __len__(self) -> int:
         return len(self.label)
@@ -35,20 +36,14 @@ class Labels:
 
     def take(self, rows: Any) -> "Labels":
         """The labels of some rows, with a weight for each row."""
-        label, weight, qid, lower, upper = (
+        label = self.label[rows]
+        weight, qid, lower, upper = (
             None if values is None else values[rows]
-            for values in (
-                self.label,
-                self.row_weight,
-                self.qid,
-                self.lower_bound,
-                self.upper_bound,
-            )
+            for values in (self.row_weight, self.qid, self.lower_bound, self.upper_bound)
         )
-        n_rows = len(self.label[rows])
-        return read_labels(
-            n_rows, label, weight, qid=qid, label_lower_bound=lower, label_upper_bound=upper
-        )
+        bounds = {"label_lower_bound": lower, "label_upper_bound": upper}
+        part = read_labels(len(label), label, weight, qid=qid, **bounds)
+        return dataclasses.replace(part, lifts_weights=self.lifts_weights)
 
 
 def read_labels(

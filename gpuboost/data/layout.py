@@ -39,7 +39,7 @@ class Layout(NamedTuple):
     bytes: Array  # int32: the byte features, those with the most bins first
     ragged: Groups
     homes: Array  # int32 [feature]: its place among `bytes`, or ~position among the ragged
-    zero_codes: Array  # int32 [ragged position]: the code of 0 in a sparse table; else empty
+    zero_codes: Array  # int32 [ragged position]: the code of an absent entry; empty if dense
 
 
 def arrange(
@@ -57,8 +57,9 @@ def arrange(
     homes[bytes_], homes[ragged] = np.arange(len(bytes_)), ~np.arange(len(ragged))
 
     zero_codes, max_width = np.empty(0, np.int32), MAX_WIDTH
-    if is_sparse:
+    if isinstance(features, SparseTable):
         zero_codes = (np.add.reduceat(cuts.edges <= 0, cuts.starts[:-1]) - 1).astype(np.int32)
+        zero_codes *= features.absent == 0  # otherwise an absent entry is missing
         most_groups = max(int(row_entries // _ENTRIES_PER_GROUP), 1)
         table_bins = max(table_bins, len(cuts.edges) // most_groups + int(n_bins.max()))
         max_width = len(ragged)

@@ -78,6 +78,26 @@ def _cut_quantiles(values: Array, bins: int, heavy: int, edges: Array) -> int:
     return code + 1
 
 
+@step
+def _needs_float64(values: Array, n_rows: int, edges: Array) -> bool:
+    """Whether rounding to float32 carries more than stray sorted values across their cuts.
+
+    By chance a few of many values lie next to a cut. That is a small share of the rows, and of
+    the cuts too.
+    """
+    code, crossed_rows, crossed_cuts, last_cut = 1, 0, 0, 0
+    for i in range(len(values)):
+        while code + 1 < len(edges) and values[i] >= edges[code + 1]:
+            code += 1
+        rounded = np.float64(np.float32(values[i]))
+        rises = code + 1 < len(edges) and rounded >= edges[code + 1]
+        if rises or rounded < edges[code]:
+            crossed_rows += 1
+            crossed_cuts += code + rises != last_cut
+            last_cut = code + rises
+    return crossed_rows > n_rows // 1000 + 1 or crossed_cuts * 32 > len(edges) - 2
+
+
 @loop
 def cut_columns(
     values: Array,
@@ -87,6 +107,7 @@ def cut_columns(
     edges: Array,
     n_bins: Array,
     few: Array,
+    needs_float64: Array,
 ) -> None:
     """Cut each sorted stretch of `values`, whose NaNs come last, into a row of `edges`.
 
@@ -105,6 +126,9 @@ def cut_columns(
         # A value is heavy if it fills a bin alone, or if there is a bin for every value.
         heavy = 1 if distinct < max_bin else (count + zeros[column]) // (max_bin - 1) + 1
         n_bins[column] = _cut_quantiles(own[:count], max_bin - 1, heavy, edges[column])
+        needs_float64[column] = values.itemsize == 8 and _needs_float64(
+            own[:count], count + zeros[column], edges[column, : n_bins[column]]
+        )
 
 
 def zeros_to_show(n_rows: int, max_bin: int) -> int:

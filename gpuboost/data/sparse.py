@@ -1,11 +1,13 @@
-"""A sparse table of features. An absent entry is 0, so it means what its dense form means."""
+"""A sparse table of features. An absent entry is 0, or under XGBoost's conventions missing."""
 
+from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
 import scipy.sparse
 
-from gpuboost.arrays import Array
+from gpuboost.arrays import Array, read_only
+from gpuboost.data.chunks import ChunkedTable, host_chunks
 from gpuboost.formulas.primitives import formula
 from gpuboost.jit import loop, unsigned
 from gpuboost.threads import Pool, claim
@@ -34,9 +36,7 @@ class SparseTable:
         self.size: int = matrix.nnz
         self.dtype: np.dtype[Any] = matrix.dtype
         self._columns: Compressed | None = None
-        self._places = np.empty(
-            (0, 0), np.int64
-        )  # [part of the rows, column]: its first entry there
+        self._places = np.empty((0, 0), np.int64)  # [part of the rows, column]: its first entry
 
     def __len__(self) -> int:
         return self.shape[0]
@@ -117,13 +117,37 @@ def _gather(
                 own[unsigned(rows.indices[entry])] += 1
 
 
-Features = Array | SparseTable  # [row, feature], with NaN for a missing value
+Features = Array | ChunkedTable | SparseTable  # [row, feature], with NaN for a missing value
+
+
+def compress(dense: Array, absent: float) -> Any:
+    """A CSR array of the values that differ from `absent`."""
+    rows, columns = np.nonzero(dense != 0 if absent == 0 else dense == dense)
+    starts = np.searchsorted(rows, np.arange(len(dense) + 1))
+    return scipy.sparse.csr_array((dense[rows, columns], columns, starts), dense.shape)
+
+
+def expand(matrix: Any, absent: float) -> Array:
+    """The dense form of a CSR array without duplicates."""
+    dense = np.full(matrix.shape, absent, matrix.dtype)
+    dense[np.repeat(np.arange(len(dense)), np.diff(matrix.indptr)), matrix.indices] = matrix.data
+    return dense
+
+
+class _Expanded(ChunkedTable):
+    def __init__(self, table: SparseTable) -> None:
+        self._table, self.shape, self.dtype = table, table.shape, table.dtype
+
+    def chunks(self, pool: Pool | None = None) -> Iterator[Array]:
+        for rows in self.row_slices():
+            yield read_only(expand(self._table.matrix[rows], self._table.absent))
 
 
 def stored_like(features: Features, model: Features) -> Features:
     """`features` as a sparse table if `model` is one, and otherwise as a dense one."""
-    if isinstance(features, SparseTable) and not isinstance(model, SparseTable):
-        return np.asarray(features.matrix.toarray())
-    if isinstance(model, SparseTable) and not isinstance(features, SparseTable):
-        return SparseTable(scipy.sparse.csr_array(features))
-    return features
+    if isinstance(features, SparseTable):
+        return features if isinstance(model, SparseTable) else _Expanded(features)
+    if not isinstance(model, SparseTable):
+        return features
+    parts = [compress(chunk, model.absent) for _, chunk in host_chunks(features)]
+    return SparseTable(scipy.sparse.vstack(parts, "csr"), model.absent)

@@ -21,7 +21,11 @@ class Sample:
         self.sum_bits = sum_bits(total_rows)
         self.weights, self.total_weight = np.empty(0), float(total_rows)  # empty if all are 1
         if (weights := labels.row_weight) is not None:
-            self.weights, self.total_weight = lift_weights(weights, collective)
+            self.weights, self.total_weight = (
+                lift_weights(weights, collective)
+                if labels.lifts_weights
+                else (weights, global_sum(weights, collective))
+            )
 
     @property
     def all_weights(self) -> Array:

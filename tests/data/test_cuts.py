@@ -78,3 +78,22 @@ def test_neighbouring_values_are_told_apart(device, values):
     params = {"n_estimators": 1, "learning_rate": 1, "reg_lambda": 0, "max_depth": 8}
     booster = fit("regression", X, y, **params, device=device)
     np.testing.assert_allclose(booster.predict(X, device=device), y, atol=1e-6)
+
+
+@pytest.mark.parametrize(
+    ("column", "expected"),
+    [
+        (1.7e9 + np.arange(60), True),
+        (1.7e9 + np.arange(2), True),
+        (1.7e9 + np.arange(200_000) % 2, True),
+        (1.7e9 + np.arange(200_000), True),
+        (np.array([1e50, 2e50]), True),
+        (np.arange(5000) / 10, False),
+        (np.random.default_rng(0).normal(size=300), False),
+        (np.random.default_rng(0).normal(size=200_000), False),
+    ],
+)
+def test_cuts_know_where_float32_is_too_coarse(column, expected):
+    with Pool(1) as pool:
+        cuts = find_cuts(column[:, None], None, {}, 256, pool, SingleProcess())
+    assert cuts.needs_float64.tolist() == [expected]

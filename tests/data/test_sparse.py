@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 import scipy.sparse
 
-from gpuboost import Dataset
+from gpuboost import Dataset, train
 from tests.tables import fit
 
 
@@ -64,3 +64,19 @@ def test_nothing_is_made_dense():
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < 100e6
+
+
+@pytest.mark.parametrize("n_rows", [1500, 70_000])
+def test_under_xgboosts_conventions_an_absent_entry_is_missing(device, n_rows):
+    X, y = make_sparse(n_rows, 4, 0.5)
+    X.data[::3] = 0
+    X.data[X.indices == 1] = np.round(X.data[X.indices == 1])
+    dense = np.full(X.shape, np.nan)
+    dense[X.tocoo().coords] = X.data
+    y += np.isnan(dense).sum(axis=1)
+    sets = [Dataset(table, y, as_xgboost=True) for table in (X, dense)]
+    evals = list(zip(sets, ["sparse", "dense"], strict=True))
+    sparse, full = (train({"device": device, "max_depth": 3}, s, 2, evals=evals) for s in sets)
+    assert sparse.fingerprint == full.fingerprint
+    assert sparse.evals_result == full.evals_result
+    assert sparse.evals_result["sparse"] == sparse.evals_result["dense"]

@@ -4,6 +4,7 @@ import numpy as np
 
 from gpuboost.arrays import Array
 from gpuboost.backends.cpu.state import Columns, Rows
+from gpuboost.data.chunks import host_chunks
 from gpuboost.data.cuts import Cuts
 from gpuboost.data.layout import Layout
 from gpuboost.data.quantiles import find_codes
@@ -33,7 +34,8 @@ def bin_table(features: Features, cuts: Cuts, layout: Layout, pool: Pool) -> Col
     )
     values = np.empty((pool.n_threads, _BLOCK_ROWS))
     room = np.empty((pool.n_threads, _BLOCK_ROWS), np.uint64)
-    pool.run(3 * features.size, _bin_blocks, features, cuts, columns, values, room)
+    for first_row, chunk in host_chunks(features, pool):
+        pool.run(3 * chunk.size, _bin_blocks, chunk, first_row, cuts, columns, values, room)
     return columns
 
 
@@ -69,6 +71,7 @@ def _bin_blocks(
     thread: int,
     tasks: Array,
     features: Array,
+    first_row: int,
     cuts: Cuts,
     columns: Columns,
     all_values: Array,
@@ -83,11 +86,11 @@ def _bin_blocks(
                 values[i] = source[i]
             find_codes(values, cuts.edges[cuts.starts[feature] : cuts.starts[feature + 1]], codes)
             if home >= 0:
-                bytes_ = columns.bytes[home, start:]
+                bytes_ = columns.bytes[home, first_row + start :]
                 for i in range(len(values)):
                     bytes_[i] = codes[i]
             else:
-                shorts = columns.shorts[~home, start:]
+                shorts = columns.shorts[~home, first_row + start :]
                 for i in range(len(values)):
                     shorts[i] = codes[i]
 
