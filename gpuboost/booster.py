@@ -1,22 +1,30 @@
 """A trained model, and prediction with it."""
 
 import dataclasses
+import functools
 import os
+from collections.abc import Mapping
 from typing import Any, Self
 
 import numpy as np
 
 from gpuboost.arrays import Array
-from gpuboost.backends.cpu import predict as cpu_predict
+from gpuboost.backends.cpu.predict_rows import FEW_ROWS
 from gpuboost.checks import check_number
 from gpuboost.data.dataset import Dataset, first_margins, read_base_margin
+from gpuboost.data.device import home_of, to_host
 from gpuboost.data.features import Schema, read_features
 from gpuboost.data.sparse import Features
-from gpuboost.devices import Card, is_large_prediction, run_on_device
+from gpuboost.devices import is_large_prediction
 from gpuboost.model.forest import Forest, fingerprint, take_trees, with_more_categories
 from gpuboost.objectives import Objective
+from gpuboost.objectives.point import Link, identity
 from gpuboost.params import check_device, check_n_jobs
-from gpuboost.threads import Pool
+from gpuboost.prediction import ALL_TREES, Predictor
+
+IterationRange = tuple[int, int] | None
+
+_FLOAT32, _FLOAT64 = np.dtype(np.float32), np.dtype(np.float64)
 
 
 @dataclasses.dataclass(frozen=True, eq=False, repr=False)
@@ -39,11 +47,7 @@ class Booster:
     @property
     def fingerprint(self) -> str:
         """A hash of all that decides a prediction. It is the same on every back end."""
-        categories = [
-            (feature, [int(v) if isinstance(v, float) and v.is_integer() else v for v in values])
-            for feature, values in sorted(self.schema.categories.items())
-        ]
-        return fingerprint(self.forest, f"{self.objective.name} {categories!a}")
+        return fingerprint(self.forest, f"{self.objective.name} {self.schema.identity()}")
 
     def __repr__(self) -> str:
         return (
@@ -74,23 +78,35 @@ class Booster:
 
     def read(self, X: Any, base_margin: Any) -> tuple[Features, Array]:
         """A table or a `Dataset` as features, and new margins [row, output] to add the trees to."""
-        if isinstance(X, Dataset):
-            features, offsets = X.features_for(self.schema), X.base_margin
-        else:
-            features, offsets = read_features(X, self.schema)[0], None
-        if base_margin is not None:
-            offsets = read_base_margin(base_margin, len(features))
-        if offsets is None and self.needs_base_margin:
-            raise ValueError("the model was trained with base_margin and needs one; 0 is allowed")
+        features = self._features_of(X)
+        offsets = self._offsets_of(X, base_margin, len(features))
         return features, first_margins(offsets, len(features), self.forest.base_margin)
 
+    def _features_of(self, X: Any) -> Features:
+        if isinstance(X, Dataset):
+            return X.features_for(self.schema)
+        return read_features(X, self.schema)[0]
+
+    def _offsets_of(self, X: Any, base_margin: Any, n_rows: int) -> Array | None:
+        if base_margin is not None:
+            return read_base_margin(base_margin, n_rows)
+        offsets = X.base_margin if isinstance(X, Dataset) else None
+        if offsets is None and self.needs_base_margin:
+            raise ValueError("the model was trained with base_margin and needs one; 0 is allowed")
+        return offsets
+
     def placement(
-        self, device: str | None, n_jobs: int | None, is_large: bool
+        self,
+        device: str | None,
+        n_jobs: int | None,
+        is_large: bool,
+        defaults: Mapping[str, Any] | None = None,
     ) -> tuple[str, int | None]:
         """Where a job runs: as asked, or else as training did, but on the CPU if it is small."""
+        defaults = defaults or self.params
         if device is None:
-            device = self.params["device"] if is_large else "cpu"
-        n_jobs = self.params["n_jobs"] if n_jobs is None else n_jobs
+            device = defaults["device"] if is_large else "cpu"
+        n_jobs = defaults["n_jobs"] if n_jobs is None else n_jobs
         check_device(device)
         check_n_jobs(n_jobs)
         return device, n_jobs
@@ -101,64 +117,100 @@ class Booster:
         *,
         base_margin: Any = None,
         output_margin: bool = False,
-        iteration_range: tuple[int, int] | None = None,
+        iteration_range: IterationRange = None,
         device: str | None = None,
         n_jobs: int | None = None,
-    ) -> Array:
+    ) -> Any:
         """Return float64 predictions: (rows,), or (rows, outputs) if there are several.
 
-        `X` is a table or a `Dataset`. `device` and `n_jobs` default to the training parameters,
-        except that a small batch then stays on the CPU. The result is the same either way.
+        `X` is a table or a `Dataset`; an array on a GPU gives a CuPy array. `iteration_range`
+        uses the rounds from its first number to before its second, where 0 stands for the end.
+        `device` and `n_jobs` default to the training parameters, except that a small batch on the
+        host then stays on the CPU. The result is the same either way.
         """
-        features, margins = self.read(X, base_margin)
-        result = self._add(self._forest_of(iteration_range), features, margins, device, n_jobs)
-        if not output_margin:
-            self.objective.transform(result)
+        link = identity if output_margin else self.objective.output_link
+        result = self.infer(X, link, base_margin, iteration_range, device, n_jobs)
         return result[:, 0] if result.shape[1] == 1 else result
 
     def predict_leaves(
         self,
         X: Any,
         *,
-        iteration_range: tuple[int, int] | None = None,
+        iteration_range: IterationRange = None,
         device: str | None = None,
         n_jobs: int | None = None,
-    ) -> Array:
-        """Return int32 (rows, trees): the number, within its tree, of the leaf that a row reaches."""
-        forest, features = self._forest_of(iteration_range), self.read(X, 0)[0]
-        nodes = forest.nodes.copy()
-        nodes["value"] = nodes["left"]
-        zeros = np.zeros((len(features), len(forest.depths)))
-        leaves = self._add(forest._replace(nodes=nodes), features, zeros, device, n_jobs)
-        return leaves.astype(np.int32)
+    ) -> Any:
+        """Return int32 (rows, trees): the number, within its tree, of each row's leaf."""
+        return self.infer(X, None, None, iteration_range, device, n_jobs)
 
-    def _forest_of(self, iteration_range: tuple[int, int] | None) -> Forest:
-        start, stop = iteration_range or (0, 0)
-        return self.rounds(start, stop or None).forest if start or stop else self.forest
-
-    def _add(
+    def infer(
         self,
-        forest: Forest,
-        features: Features,
-        margins: Array,
-        device: str | None,
-        n_jobs: int | None,
-    ) -> Array:
-        is_large = is_large_prediction(len(features), len(forest.depths))
-        device, n_jobs = self.placement(device, n_jobs, is_large)
+        X: Any,
+        link: Link | None,
+        base_margin: Any = None,
+        iteration_range: IterationRange = None,
+        device: str | None = None,
+        n_jobs: int | None = None,
+        defaults: Mapping[str, Any] | None = None,
+    ) -> Any:
+        """(rows, outputs) of margins under any link, or without one (rows, trees) of leaves.
 
-        with Pool(n_jobs) as pool:
+        `defaults` has a `device` and `n_jobs` to use in place of the training parameters.
+        """
+        trees = ALL_TREES if iteration_range is None else self._trees_of(iteration_range)
+        is_bare = base_margin is None and device is None and n_jobs is None
+        if is_bare and link and self._takes_as_it_is(X):
+            return self._predictor.predict_rows(X, self.forest.base_margin[None], link, trees)
 
-            def on_cpu() -> Array:
-                cpu_predict.add_forest(forest, features, margins, pool)
-                return margins
+        features, margins = self._features_of(X), None
+        if link is not None:
+            offsets = self._offsets_of(X, base_margin, len(features))
+            n_rows = 1 if offsets is None else len(features)
+            margins = first_margins(offsets, n_rows, self.forest.base_margin)
+        is_large = is_large_prediction(len(features), len(self.forest.depths[trees]))
+        running = self.placement(device, n_jobs, is_large or bool(home_of(features)), defaults)
+        return self._predictor.predict(features, margins, link or identity, trees, *running)
 
-            def on_gpu(card: Card) -> Array:
-                from gpuboost.backends.cuda.predict import with_forest
+    def add_trees(self, features: Features, margins: Array, device: str, n_jobs: int | None) -> Any:
+        """Host margins [row, output] with all trees added, for training that goes on from here."""
+        is_large = is_large_prediction(len(features), len(self.forest.depths))
+        device = device if is_large or home_of(features) else "cpu"
+        sums = self._predictor.predict(features, margins, identity, ALL_TREES, device, n_jobs)
+        return to_host(sums)
 
-                return with_forest(forest, features, margins, pool, card)
+    @functools.cached_property
+    def _predictor(self) -> Predictor:
+        return Predictor(self.forest)
 
-            return run_on_device(device, is_large, on_cpu, on_gpu)
+    def __getstate__(self) -> dict[str, Any]:
+        return {field.name: getattr(self, field.name) for field in dataclasses.fields(self)}
+
+    def _takes_as_it_is(self, X: Any) -> bool:
+        """Whether `X` is a few rows that reading would neither change nor refuse."""
+        schema = self.schema
+        return (
+            type(X) is np.ndarray
+            and X.shape[1:] == (schema.n_features,)
+            and len(X) < FEW_ROWS
+            and (X.dtype == _FLOAT32 or (X.dtype == _FLOAT64 and not schema.rounds_to_float32))
+            and not (schema.categories or schema.times or schema.origins or self.needs_base_margin)
+        )
+
+    def _trees_of(self, iteration_range: Any) -> slice:
+        if np.shape(iteration_range) != (2,):
+            raise ValueError(
+                f"iteration_range must be a pair (start, stop) of rounds, not {iteration_range!r}"
+            )
+        start, stop = (
+            check_number(f"the {name} of iteration_range", value, 0, self.n_rounds, whole=True)
+            for name, value in zip(("start", "stop"), iteration_range, strict=True)
+        )
+        if not (start or stop):
+            return ALL_TREES
+        if start >= (stop or self.n_rounds):
+            raise ValueError(f"iteration_range={iteration_range!r} holds no round")
+        per_round = len(self.forest.depths) // self.n_rounds
+        return slice(start * per_round, (stop or self.n_rounds) * per_round)
 
     def shap_values(self, X: Any, **options: Any) -> Array:
         """Exact TreeSHAP values, bias last: (rows, features + 1), or (rows, outputs, features + 1).
@@ -182,7 +234,7 @@ class Booster:
         return explain.explanation(self, X, **options)
 
     def importances(self, kind: str = "total_gain") -> Array:
-        """Each feature's "count" of splits, their mean "gain" or "cover", or a "total_" of those."""
+        """Each feature's "count" of splits, their mean "gain" or "cover", or a "total_" one."""
         from gpuboost import explain
 
         return explain.importances(self, kind)

@@ -42,13 +42,21 @@ def is_large_prediction(n_rows: int, n_trees: int) -> bool:
 
 
 def run_on_device(
-    device: str, is_large: bool, on_cpu: Callable[[], T], on_gpu: Callable[[Card], T]
+    device: str,
+    is_large: bool,
+    on_cpu: Callable[[], T],
+    on_gpu: Callable[[Card], T],
+    home: Card | None = None,
 ) -> T:
-    """Run a job where `device` says. Under "auto", an unusable GPU leaves it to the CPU."""
-    if device == "cpu" or (device == "auto" and not is_large):
+    """Run a job where `device` says. Under "auto", an unusable GPU leaves it to the CPU.
+
+    A table that lies on the card `home` is used there, whatever its size, unless another is named.
+    """
+    if device == "cpu" or (device == "auto" and not is_large and home is None):
         return on_cpu()
     try:
-        return on_gpu(find_card(device))
+        is_home = home is not None and device in ("auto", "cuda", f"cuda:{home.ordinal}")
+        return on_gpu(home if home and is_home else find_card(device))
     except DeviceError as error:
         if device != "auto":
             raise DeviceError(f"device={device!r} cannot be used: {error}") from error

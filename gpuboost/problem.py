@@ -5,7 +5,6 @@ from typing import Any
 import numpy as np
 
 from gpuboost.arrays import Array
-from gpuboost.backends.cpu.predict import add_forest
 from gpuboost.backends.protocol import Problem, Table
 from gpuboost.booster import Booster
 from gpuboost.collective import Collective, locate_rows
@@ -58,7 +57,7 @@ def pose_problem(
             return Table(features, None)
         margins = first_margins(dataset.base_margin, len(features), base_margin)
         if earlier is not None:
-            add_forest(earlier.forest, features, margins, pool)
+            margins = earlier.add_trees(features, margins, params.device, params.n_jobs)
         return Table(features, np.ascontiguousarray(margins.T))
 
     tables = [make_table(data)]

@@ -11,6 +11,7 @@ from gpuboost.backends.protocol import Backend, Problem, Step
 from gpuboost.booster import Booster
 from gpuboost.collective import Collective
 from gpuboost.data.dataset import Dataset
+from gpuboost.data.device import home_of
 from gpuboost.model.forest import concatenate
 from gpuboost.params import Params
 from gpuboost.problem import pose_problem
@@ -122,5 +123,6 @@ def open_run(
 
         cells = int(problem.row_entries * problem.capacity.all_rows)
         is_large = devices.is_large_fit(cells, params.n_estimators * params.num_parallel_tree)
-        backend = devices.run_on_device(params.device, is_large, on_cpu, on_gpu)
+        home = home_of(data.features)
+        backend = devices.run_on_device(params.device, is_large, on_cpu, on_gpu, home)
         yield Run(params, problem, backend, list(evals), earlier, collective)

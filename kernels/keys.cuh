@@ -11,7 +11,7 @@ __device__ __forceinline__ Key read_key(const Chunk& chunk, i64 row, int feature
   if (chunk.starts) {
     const i64 end = __ldg(chunk.starts + row + 1);
     at = lower_bound(chunk.features, __ldg(chunk.starts + row), end, feature);
-    if (at == end || __ldg(chunk.features + at) != feature) return {0, false};
+    if (at == end || __ldg(chunk.features + at) != feature) return {0, chunk.absent_is_missing != 0};
   }
   const i64 bits = chunk.is_float64 ? __ldg(reinterpret_cast<const i64*>(chunk.values) + at)
                                     : __ldg(reinterpret_cast<const i32*>(chunk.values) + at);

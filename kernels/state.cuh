@@ -12,6 +12,7 @@ struct Chunk {
   i64 row_stride;
   i64 feature_stride;
   i64 is_float64;
+  i64 absent_is_missing;  // an entry that a sparse table does not store; otherwise it is 0
 };
 
 // Byte features, `width` to a group. A position is group * width + column.

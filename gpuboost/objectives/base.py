@@ -1,7 +1,5 @@
 """What an objective is."""
 
-import functools
-from collections.abc import Callable
 from typing import Any, ClassVar
 
 import numpy as np
@@ -11,7 +9,7 @@ from gpuboost.data.labels import Labels
 from gpuboost.formulas.elementary import exp, log
 from gpuboost.formulas.machine import Machine
 from gpuboost.formulas.stages import Stage
-from gpuboost.jit import loop
+from gpuboost.objectives.links import apply_link, linker
 from gpuboost.objectives.point import Link, Targets, gradient_reader, identity, read_stored
 from gpuboost.objectives.sample import Sample
 
@@ -82,10 +80,15 @@ class Objective:
         """Append what precedes each round's gradients. Returns what `read_gradient` reads."""
         return targets
 
+    @property
+    def output_link(self) -> Link:
+        """What `apply_link` takes to turn this objective's margins into predictions."""
+        link: Link = self.link
+        return link
+
     def transform(self, margins: Array) -> None:
         """Turn contiguous float64 margins [row, output] into predictions, in place."""
-        if self.link is not identity:
-            _linker(self.link)(margins.reshape(-1))
+        apply_link(self.output_link, margins)
 
 
 def with_storage(machine: Machine, targets: Targets) -> Targets:
@@ -103,18 +106,8 @@ def refuse_labels(name: str, labels: Array, wrong: Array, expected: str) -> None
         )
 
 
-@functools.cache
-def _linker(link: Link) -> Callable[[Array], None]:
-    def apply(margins: Array) -> None:
-        for index in range(len(margins)):
-            margins[index] = link(margins[index])
-
-    apply.__qualname__ += f"_{link.__name__}"
-    return loop(apply)
-
-
 def linked(link: Link, values: Array) -> Array:
     """A copy of float64 `values` with a formula applied to each."""
     copy = np.array(values, np.float64, order="C")
-    _linker(link)(copy.reshape(-1))
+    linker(link)(copy.reshape(-1))
     return copy

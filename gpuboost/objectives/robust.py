@@ -9,12 +9,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from gpuboost.arrays import Array
 from gpuboost.formulas.machine import Machine
 from gpuboost.formulas.primitives import absolute, formula, maximum, minimum, sqrt, to_float, where
 from gpuboost.formulas.stages import Floats, Ints
 from gpuboost.objectives.base import Objective
-from gpuboost.objectives.point import Point, Targets, identity, loss_storer
+from gpuboost.objectives.links import ascending
+from gpuboost.objectives.point import Link, Point, Targets, identity, loss_storer
 from gpuboost.objectives.sample import Sample
 from gpuboost.tree.quantisation import fixed_point_scale
 
@@ -105,9 +105,9 @@ class QuantileError(AbsoluteError):
     def base_margin(self, sample: Sample) -> list[float]:
         return [value for y in sample.columns for value in sample.quantiles(y, self.alphas)]
 
-    def transform(self, margins: Array) -> None:
-        if self.kind == "quantiles":
-            margins.sort(axis=1)
+    @property
+    def output_link(self) -> Link:
+        return ascending if self.kind == "quantiles" else identity
 
 
 class PseudoHuber(_Robust):

@@ -5,28 +5,13 @@ from typing import Any
 import numpy as np
 
 from gpuboost.arrays import Array
-from gpuboost.formulas.elementary import exp, log
+from gpuboost.formulas.elementary import log
 from gpuboost.formulas.machine import Machine
 from gpuboost.formulas.primitives import absolute, formula, maximum
-from gpuboost.jit import loop
 from gpuboost.objectives.base import MIN_HESSIAN, Objective, refuse_labels
 from gpuboost.objectives.logistic import MIN_PRIOR
 from gpuboost.objectives.point import Point, Targets, softmax
 from gpuboost.objectives.sample import Sample
-
-
-@loop
-def _to_probabilities(margins: Array) -> None:
-    for row in range(len(margins)):
-        values = margins[row]
-        top, total = values[0], 0.0
-        for k in range(len(values)):
-            top = maximum(top, values[k])
-        for k in range(len(values)):
-            values[k] = exp(values[k] - top)
-            total += values[k]
-        for k in range(len(values)):
-            values[k] /= total
 
 
 def check_classes(name: str, labels: Array, n_classes: int) -> None:
@@ -74,6 +59,3 @@ class Softmax(Objective):
 
     def plan(self, machine: Machine, sample: Sample, targets: Targets) -> Targets:
         return normalised(machine, targets)
-
-    def transform(self, margins: Array) -> None:
-        _to_probabilities(margins)

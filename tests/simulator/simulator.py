@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from types import ModuleType
 
+from .arrays import Arrays
 from .devices import Cards, Device
 from .errors import CUDARuntimeError
 from .kernels import Executor, RawModule
@@ -54,8 +55,14 @@ class Simulator:
         executor = Executor(queues, check_races, order, shared_bytes)
         cards = Cards(tuple(bus_ids), multiprocessors, shared_bytes, self._memory, queues)
         self.shared_access = executor.shared_access
+        arrays = Arrays(cards)
         self.cupy = _module(
-            "cupy", cuda=_cuda_module(cards), RawModule=_bound(RawModule, _executor=executor)
+            "cupy",
+            cuda=_cuda_module(cards),
+            RawModule=_bound(RawModule, _executor=executor),
+            asarray=arrays.asarray,
+            empty=arrays.empty,
+            from_dlpack=arrays.from_dlpack,
         )
 
     @property
@@ -97,6 +104,7 @@ def _cuda_module(cards: Cards) -> ModuleType:
         Device=_bound(Device, _cards=cards),
         Stream=_bound(Stream, _queues=cards.queues),
         Event=_bound(Event, _queues=cards.queues),
+        get_current_stream=cards.queues.user_stream,
         get_elapsed_time=get_elapsed_time,
     )
 

@@ -21,6 +21,7 @@ class Queues:
         self.current = _Current()
         self._pending: dict[int, deque[Work]] = {}
         self._handles = itertools.count(1)
+        self._user_streams: dict[int, Stream] = {}
         self._running = False
         self._deferred: deque[Work] = deque()
 
@@ -37,6 +38,22 @@ class Queues:
         if stream._device != self.current.devices[-1]:
             raise KernelError(f"the current stream belongs to device {stream._device}")
         return stream
+
+    def user_stream(self, device_id: int = -1) -> "Stream":
+        """Stands for the stream in which a user's own arrays are made."""
+        device = self.current.devices[-1] if device_id < 0 else device_id
+        if self.current.streams:
+            raise KernelError("CuPy's pool would keep this memory for a stream that is soon gone")
+        if device not in self._user_streams:
+            bound = type("Stream", (Stream,), {"_queues": self})
+            self._user_streams[device] = bound(non_blocking=True)
+        return self._user_streams[device]
+
+    def catch_up(self, mark: "_Mark") -> None:
+        """From within one stream's work, run another's until it has reached `mark`."""
+        queue = self._pending[mark.stream]
+        while queue and mark.reached_at is None:
+            queue.popleft()()
 
     def submit(self, stream: int, work: Work, label: str | None = None) -> None:
         with self.lock:
@@ -106,6 +123,10 @@ class Stream:
 
     def synchronize(self) -> None:
         self._queues.synchronise(self.ptr)
+
+    def wait_event(self, event: "Event") -> None:
+        if mark := event._mark:
+            self._queues.submit(self.ptr, lambda: self._queues.catch_up(mark))
 
 
 class _Mark:

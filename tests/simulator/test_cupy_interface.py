@@ -7,6 +7,7 @@ from types import ModuleType
 import pytest
 
 from . import Simulator
+from .arrays import ndarray
 from .kernels import RawKernel
 
 cupy = pytest.importorskip("cupy")
@@ -41,6 +42,13 @@ def test_every_name_constant_and_keyword_is_real():
             assert set(parameters(fake)) <= set(parameters(real)), fake
         elif callable(fake):
             assert parameters(fake) == parameters(real), fake
+
+
+def test_arrays_have_only_real_members():
+    own = {"_wait", "_compute", "__module__", "__dict__", "__weakref__"}
+    own |= {"__firstlineno__", "__static_attributes__"}
+    assert set(vars(ndarray)) - own <= set(dir(cupy.ndarray))
+    assert parameters(ndarray.get) == parameters(cupy.ndarray.get)
 
 
 def test_kernels_take_the_real_keywords():

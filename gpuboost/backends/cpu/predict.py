@@ -1,89 +1,211 @@
-"""Walk raw rows down a forest.
+"""Walk a table down a forest.
 
-A block of rows descends one level at a time, so their loads overlap and nothing branches.
+A thread takes a block of rows, whose keys fit its L2 cache, and walks it down a group of trees at
+a time, whose nodes fit L1.
 """
+
+from collections.abc import Iterator
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from gpuboost.arrays import Array
+from gpuboost.arrays import Array, read_only
+from gpuboost.backends.cpu.predict_tiles import TILE_ROWS, find_leaves, key_of
+from gpuboost.data.chunks import host_chunks
 from gpuboost.data.sparse import Compressed, Features, SparseTable
-from gpuboost.formulas.primitives import formula, to_int, where
+from gpuboost.formulas.primitives import formula
 from gpuboost.jit import loop, step, unsigned
-from gpuboost.model.forest import Forest
+from gpuboost.model.compact import CompactForest, key_type
+from gpuboost.objectives.links import apply_link
+from gpuboost.objectives.point import Link
 from gpuboost.threads import Pool, claim
 
-_BLOCK_ROWS = 256
-_SPARSE_BLOCK_CELLS = 1 << 20
+BLOCK_BYTES = 1 << 18
+GROUP_NODES = 1024
+SLICE_WORK = 2e8  # the nanoseconds that a thread stays in compiled code, where Ctrl-C must wait
+_CACHE_LINE = 64
+_ROOM_APART = 1024  # elements, so that no prefetcher takes another thread's lines
 
 
-def add_forest(forest: Forest, features: Features, margins: Array, pool: Pool) -> None:
-    """Add the trees, in order, to float64 margins [row, output]."""
-    work = len(features) * len(forest.depths) * 8
-    threads = pool.threads_for(work)
-    room = np.empty((threads, _BLOCK_ROWS), np.uint32)
-    if isinstance(features, SparseTable):
-        n_features = features.shape[1]
-        block_rows = min(max(_SPARSE_BLOCK_CELLS // n_features, 1), _BLOCK_ROWS, len(features) + 1)
-        blocks = np.zeros((threads, block_rows, n_features), features.dtype)
-        pool.run(work, _predict_sparse, forest, features.rows, margins, room, blocks)
-    else:
-        pool.run(work, _predict_dense, forest, features, margins, room)
+class _Results(NamedTuple):
+    """One of the two has no columns."""
+
+    margins: Array  # float64 [row, output], added to
+    leaves: Array  # int32 [row, tree]
 
 
-@formula
-def _is_right(value: float, threshold: float, missing_left: int) -> bool:
-    return (value >= threshold) | ((value != value) > missing_left)
+class _Room(NamedTuple):
+    tiles: Array  # keys [thread, tile, slot * TILE_ROWS + row]
+    values: Array  # [thread, row of a tile]
+    at: Array  # uint32 [thread, row of a tile]
+
+
+def walk_table(
+    forest: CompactForest, tops: Array, table: Features, out: Array, link: Link, pool: Pool
+) -> None:
+    """Add to `out` and link it, if it holds float64 margins, or fill it with int32 leaves."""
+    for first, chunk in host_chunks(table, pool):
+        if len(chunk):
+            _walk_chunk(forest, tops, chunk, out[first : first + len(chunk)], link, pool)
+
+
+def _walk_chunk(
+    forest: CompactForest, tops: Array, table: Any, out: Array, link: Link, pool: Pool
+) -> None:
+    n_rows, steps = len(table), int(forest.trees["depth"].sum()) + len(forest.trees)
+    row_work = steps // 2 + table.size // n_rows + 1
+    threads = pool.threads_for(n_rows * row_work)
+    slice_rows = threads * max(int(SLICE_WORK / row_work), TILE_ROWS)
+    sparse = _sparse_of(table, forest.slots) if isinstance(table, SparseTable) else None
+    blank = sparse.absent if sparse else table.dtype.type(0)
+    room = _make_room(forest.slots, blank, min(n_rows, slice_rows), threads)
+
+    for first in range(0, n_rows, slice_rows):
+        part = out[first : first + slice_rows]
+        if out.dtype == np.float64:
+            results = _Results(part, np.empty((len(part), 0), np.int32))
+        else:
+            results = _Results(np.empty((len(part), 0)), part)
+        work, common = len(part) * row_work, (forest, tops, results, room)
+        if sparse:
+            pool.run(work, _walk_sparse, sparse, first, *common)
+        else:
+            pool.run(work, _walk_dense, read_only(table[first : first + slice_rows]), *common)
+        apply_link(link, part)
+
+
+def _make_room(slots: Array, blank: Any, n_rows: int, threads: int) -> _Room:
+    """The tiles start with the keys of `blank`, so even places without a row are safe to walk."""
+    key, blocks = np.dtype(key_type(blank.dtype)), 4 * threads if threads > 1 else 1
+    fitting = BLOCK_BYTES // (len(slots) * TILE_ROWS * key.itemsize)
+    n_tiles = max(min(fitting, -(-n_rows // (blocks * TILE_ROWS))), 1)
+    tiles = _aligned((threads, n_tiles, len(slots) * TILE_ROWS), key)
+    _fill(slots, blank, tiles.reshape(-1, len(slots), TILE_ROWS))
+    apart = (threads, _ROOM_APART)
+    return _Room(tiles, _aligned(apart, blank.dtype), _aligned(apart, np.dtype(np.uint32)))
+
+
+def _aligned(shape: tuple[int, ...], dtype: np.dtype[Any]) -> Array:
+    """An array that starts a cache line, so that no vector straddles two."""
+    n_bytes = int(np.prod(shape)) * dtype.itemsize
+    memory = np.empty(n_bytes + _CACHE_LINE, np.uint8)
+    return memory[-memory.ctypes.data % _CACHE_LINE :][:n_bytes].view(dtype).reshape(shape)
+
+
+@loop
+def _fill(slots: Array, value: float, tiles: Array) -> None:
+    for tile in range(len(tiles)):
+        for slot in range(len(slots)):
+            key = key_of(value, slots[slot] & 3)
+            for row in range(TILE_ROWS):
+                tiles[tile, slot, row] = key
 
 
 @step
-def _predict_block(forest: Forest, block: Array, margins: Array, at: Array) -> None:
-    for tree in range(len(forest.depths)):
-        nodes = forest.nodes[forest.starts[tree] : forest.starts[tree + 1]]
-        for i in range(len(at)):
-            at[i] = 0
-        for _ in range(forest.depths[tree]):
-            for i in range(len(at)):
-                node = nodes[at[i]]
-                value = np.float64(block[i, np.uint32(node.feature)])
-                is_right = _is_right(value, node.threshold, node.missing_left)
-                if len(forest.sets):
-                    in_set = node.set >= 0
-                    code = to_int(where(in_set & (value == value), value + 1.0, 0.0))
-                    word = forest.sets[unsigned(max(node.set, 0) + (code >> 5))]
-                    is_right = where(in_set, word >> (code & 31) & 1 == 0, is_right)
-                at[i] = node.left + is_right
-        target = margins[:, tree % margins.shape[1]]
-        for i in range(len(at)):
-            target[i] += nodes[at[i]].value
+def _groups(trees: Array) -> Iterator[tuple[int, int]]:
+    first = 0
+    for stop in range(1, len(trees) + 1):
+        if stop == len(trees) or trees[stop].root - trees[first].root >= GROUP_NODES:
+            yield first, stop
+            first = stop
 
 
-@loop
-def _predict_dense(
-    thread: int, tasks: Array, forest: Forest, features: Array, margins: Array, room: Array
+@step
+def _walk_block(
+    forest: CompactForest, tops: Array, results: _Results, start: int, tiles: Array, at: Array
 ) -> None:
-    for start in claim(tasks, len(features), _BLOCK_ROWS):
-        at = room[thread, : len(features) - start]
-        _predict_block(forest, features[start:], margins[start:], at)
+    margins, leaves = results.margins[start:], results.leaves[start:]
+    n_rows, n_outputs = min(len(margins), len(tiles) * TILE_ROWS), margins.shape[1]
+    for first, stop in _groups(forest.trees):
+        first_output = first % max(n_outputs, 1)
+        for row in range(0, n_rows, TILE_ROWS):
+            tile, count = tiles[row // TILE_ROWS], min(n_rows - row, TILE_ROWS)
+            output = first_output
+            for number in range(first, stop):
+                tree = forest.trees[number]
+                find_leaves(tree, forest.nodes[tree.root :], forest.sets, tops[number], tile, at)
+                if n_outputs:
+                    values, sums = forest.values[tree.root :], margins[row:, output]
+                    for i in range(count):
+                        sums[i] += values[at[i]]
+                    output = output + 1 if output + 1 < n_outputs else 0
+                else:
+                    found = leaves[row:, number]
+                    for i in range(count):
+                        found[i] = at[i]
+
+
+@step
+def _read_tile(rows: Array, slots: Array, tile: Array, values: Array) -> None:
+    """A feature's values are put side by side first, so that making their keys vectorises."""
+    count, last_feature = min(len(rows), TILE_ROWS), -1
+    for slot in range(len(slots)):
+        feature, kind, keys = slots[slot] >> 2, slots[slot] & 3, tile[slot * TILE_ROWS :]
+        if feature != last_feature:
+            column, last_feature = rows[:, feature], feature
+            for i in range(count):
+                values[i] = column[i]
+        for i in range(count):
+            keys[i] = key_of(values[i], kind)
 
 
 @loop
-def _predict_sparse(
+def _walk_dense(
     thread: int,
     tasks: Array,
-    forest: Forest,
-    rows: Compressed,
-    margins: Array,
-    room: Array,
-    blocks: Array,
+    table: Array,
+    forest: CompactForest,
+    tops: Array,
+    results: _Results,
+    room: _Room,
 ) -> None:
-    """The stored entries of a few rows are written into a block of zeros, and then taken out."""
-    block = blocks[thread]
-    for start in claim(tasks, len(margins), len(block)):
-        at, starts = room[thread, : min(len(margins) - start, len(block))], rows.starts[start:]
-        for i in range(len(at)):
-            for entry in range(starts[i], starts[i + 1]):
-                block[i, rows.indices[entry]] = rows.values[entry]
-        _predict_block(forest, block, margins[start:], at)
-        for i in range(len(at)):
-            for entry in range(starts[i], starts[i + 1]):
-                block[i, rows.indices[entry]] = 0
+    tiles, values = room.tiles[thread], room.values[thread]
+    for start in claim(tasks, len(table), len(tiles) * TILE_ROWS):
+        for tile in range(len(tiles)):
+            _read_tile(table[start + tile * TILE_ROWS :], forest.slots, tiles[tile], values)
+        _walk_block(forest, tops, results, start, tiles, room.at[thread])
+
+
+class _Sparse(NamedTuple):
+    rows: Compressed
+    first_slots: Array  # int32 [feature + 1]
+    absent: Any  # of the values' type
+
+
+def _sparse_of(table: SparseTable, slots: Array) -> _Sparse:
+    counts = np.bincount((slots >> 2) + 1, minlength=table.shape[1] + 1)
+    return _Sparse(table.rows, np.cumsum(counts, dtype=np.int32), table.dtype.type(table.absent))
+
+
+@formula
+def _write_entries(
+    sparse: _Sparse, first: int, count: int, slots: Array, tiles: Array, erases: bool
+) -> None:
+    starts, indices, values = sparse.rows
+    for row in range(count):
+        keys = tiles[row // TILE_ROWS][row % TILE_ROWS :]
+        for entry in range(unsigned(starts[first + row]), unsigned(starts[first + row + 1])):
+            bounds = sparse.first_slots[unsigned(indices[entry]) :]
+            value = sparse.absent if erases else values[entry]
+            for slot in range(unsigned(bounds[0]), unsigned(bounds[1])):
+                keys[slot * unsigned(TILE_ROWS)] = key_of(value, slots[slot] & 3)
+
+
+@loop
+def _walk_sparse(
+    thread: int,
+    tasks: Array,
+    sparse: _Sparse,
+    first_row: int,
+    forest: CompactForest,
+    tops: Array,
+    results: _Results,
+    room: _Room,
+) -> None:
+    """A block's stored entries are written over the keys of absent ones, and then taken out."""
+    tiles, n_rows = room.tiles[thread], len(results.margins)
+    for start in claim(tasks, n_rows, len(tiles) * TILE_ROWS):
+        count = min(n_rows - start, len(tiles) * TILE_ROWS)
+        _write_entries(sparse, first_row + start, count, forest.slots, tiles, False)
+        _walk_block(forest, tops, results, start, tiles, room.at[thread])
+        _write_entries(sparse, first_row + start, count, forest.slots, tiles, True)

@@ -124,11 +124,19 @@ class Gpu:
         """A marker to `record()` in the stream and later `synchronize()` with."""
         return self._cupy.cuda.Event(disable_timing=True)
 
+    def second_stream(self) -> Any:
+        """For uploads that run beside the kernels. Order it with `wait_event` and `wait_for`."""
+        return self._cupy.cuda.Stream(non_blocking=True)
+
+    def wait_for(self, event: Any) -> None:
+        """Hold back what is queued from now on until `event`. The host does not wait."""
+        self._stream.wait_event(event)
+
     def clear(self, buffer: Buffer) -> None:
         self._runtime.memsetAsync(buffer.address, 0, buffer.n_bytes, self._stream.ptr)
 
-    def _copy(self, target: int, source: int, n_bytes: int, kind: int) -> None:
-        self._runtime.memcpyAsync(target, source, n_bytes, kind, self._stream.ptr)
+    def _copy(self, target: int, source: int, n_bytes: int, kind: int, stream: Any = None) -> None:
+        self._runtime.memcpyAsync(target, source, n_bytes, kind, (stream or self._stream).ptr)
 
     def upload(self, buffer: Buffer, array: Array) -> None:
         """Copy `array` to the start of `buffer`, and wait."""
@@ -136,16 +144,20 @@ class Gpu:
         self.start_upload(buffer, array)
         self._stream.synchronize()
 
-    def start_upload(self, buffer: Buffer, array: Array) -> None:
+    def start_upload(self, buffer: Buffer, array: Array, stream: Any = None) -> None:
         """Queue the copy of a contiguous array, which must not change until it is done."""
-        part = buffer.part(0, array.size)
-        self._copy(part.address, array.ctypes.data, part.n_bytes, self._runtime.memcpyHostToDevice)
+        part, kind = buffer.part(0, array.size), self._runtime.memcpyHostToDevice
+        self._copy(part.address, array.ctypes.data, part.n_bytes, kind, stream)
+
+    def start_download(self, array: Array, buffer: Buffer) -> None:
+        """Queue the copy of `buffer` to the start of a contiguous array that can hold it."""
+        kind = self._runtime.memcpyDeviceToHost
+        self._copy(array.ctypes.data, buffer.address, buffer.n_bytes, kind)
 
     def download(self, buffer: Buffer) -> Array:
         """Wait for the stream and return a copy of `buffer`."""
         array = np.empty(buffer.size, buffer.dtype)
-        kind = self._runtime.memcpyDeviceToHost
-        self._copy(array.ctypes.data, buffer.address, buffer.n_bytes, kind)
+        self.start_download(array, buffer)
         self._stream.synchronize()
         return array
 

@@ -41,6 +41,11 @@ class Buffer:
         return part
 
 
+def foreign(address: int, size: int, dtype: DTypeLike) -> Buffer:
+    """Device memory that someone else owns."""
+    return Buffer(Allocation(size * np.dtype(dtype).itemsize, address), 0, np.dtype(dtype), size)
+
+
 def absent(dtype: DTypeLike) -> Buffer:
     """An empty buffer, which a kernel gets as a null pointer."""
     return Buffer(Allocation(0), 0, np.dtype(dtype), 0)

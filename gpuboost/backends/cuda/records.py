@@ -25,11 +25,3 @@ class Counts(Record):
     jobs: Int32
     pools: Int32
     next_task: Int32  # the tasks that blocks have claimed beyond their first
-
-
-class KeyNode(Record):
-    """A ForestNode whose threshold is a key."""
-
-    threshold: int  # or the first word of its set
-    feature_and_flags: Int32  # feature << 2 | has a set << 1 | missing_left
-    left: Int32

@@ -8,12 +8,14 @@ from typing import Any
 import numpy as np
 
 from gpuboost.backends.cuda.keys import order_key
-from gpuboost.backends.cuda.records import Branch, Counts, KeyNode, Segment
+from gpuboost.backends.cuda.records import Branch, Counts, Segment
 from gpuboost.data.cuts import MAX_BINS
 from gpuboost.data.layout import BYTE_BINS
 from gpuboost.formulas import elementary
 from gpuboost.formulas.primitives import maximum
 from gpuboost.formulas.symbolic import print_formula, print_record
+from gpuboost.model import compact
+from gpuboost.model.compact import LargeNode, Outline, SmallNode
 from gpuboost.tree import quantisation, sampling, scoring, splitting
 from gpuboost.tree.records import NONE, Candidate, Job, Level, Node, Scale, Settings
 
@@ -28,8 +30,10 @@ BUILD_THREADS = 1024  # one block fills a multiprocessor, so that few tables are
 RAGGED_THREADS = 384
 RAGGED_TABLE_BINS = 8192  # 64 KB, which every card has
 TILE_ROWS = 8 * ROW_THREADS
+PREDICT_THREADS = 768  # the most in a block
+SIGNED, UNSIGNED, FLOATING = range(3)  # the kinds of number in kernels/cells.cu
 
-RECORDS = (Settings, Scale, Node, Level, Job, Candidate, Branch, Segment, Counts, KeyNode)
+RECORDS = (Settings, Scale, Node, Level, Job, Candidate, Branch, Segment, Counts, Outline)
 
 _CONSTANTS = {
     "NONE": NONE,
@@ -81,7 +85,40 @@ def join(
 @functools.cache
 def table_source() -> str:
     """The kernels that read a user's table."""
-    return join(["keys.cuh", "binning.cu", "predict.cu"], {}, order_key)
+    return join(["keys.cuh", "binning.cu"], {}, order_key)
+
+
+@functools.cache
+def cell_source() -> str:
+    """The kernels that read an array that is already on the GPU."""
+    return join(
+        ["keys.cuh", "cells.cu"],
+        {"SIGNED": SIGNED, "UNSIGNED": UNSIGNED, "FLOATING": FLOATING},
+        order_key,
+        elementary.power_of_two,
+        elementary.nearest_int,
+        elementary.random_bits,
+    )
+
+
+@functools.cache
+def predict_source(key_bytes: int, is_small: bool, keys_are_shared: bool, has_sets: bool) -> str:
+    node = SmallNode if is_small else LargeNode
+    constants = {
+        "PREDICT_THREADS": PREDICT_THREADS,
+        "KEYS_ARE_SHARED": keys_are_shared,
+        "HAS_SETS": has_sets,
+        "MISSING_LEFT": compact.MISSING_LEFT,
+        "CATEGORY": compact.CATEGORY,
+        "CODES": compact.CODES,
+    }
+    types = f"using TreeNode = {node.__name__};\nusing SlotKey = u{8 * key_bytes};\n"
+    return join(["keys.cuh", "predict.cu"], constants, order_key, text=print_record(node) + types)
+
+
+@functools.cache
+def link_source(link: Callable[[float], float]) -> str:
+    return join(["links.cu"], {}, linked=link, exponential=elementary.exp)
 
 
 @functools.cache

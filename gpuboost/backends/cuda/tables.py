@@ -1,7 +1,6 @@
 """The binned tables on the GPU. Each dict is a struct of kernels/state.cuh."""
 
 import itertools
-from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -16,7 +15,6 @@ from gpuboost.backends.cuda.memory import Buffer, absent
 from gpuboost.backends.cuda.records import Segment
 from gpuboost.backends.protocol import Problem, Table
 from gpuboost.collective import Collective
-from gpuboost.data.chunks import host_chunks
 from gpuboost.data.layout import Groups, arrange, divide, group_bytes
 from gpuboost.data.sparse import SparseTable
 from gpuboost.data.sparse_bins import bin_columns, bin_rows
@@ -148,18 +146,13 @@ class Tables:
         grid = (self._gpu.row_blocks(n_rows), min(n_groups, MAX_GRID_HEIGHT))
         return self._gpu.bind(source.table_source(), name, grid, source.ROW_THREADS, **arguments)
 
-    def _chunks(self, features: Any) -> Iterator[dict[str, Any]]:
-        for first_row, rows in host_chunks(features, self._pool):
-            for chunk in self._ingest.chunks(rows):
-                yield chunk | {"first_row": first_row + chunk["first_row"]}
-
     def fill(self) -> None:
         """Bin the dense tables."""
         kinds = [("bin_bytes", "layout", self._whole), ("bin_shorts", "ragged", self.ragged)]
         for features, table in zip(self._dense, self.all, strict=False):  # all are dense or none
             self._gpu.upload(self._edges, threshold_keys(self._problem.cuts.edges, features.dtype))
             common = {"edges": self._edges, "edge_starts": self._edge_starts, "bins": table.bins}
-            for chunk in self._chunks(features):
+            for chunk in self._ingest.chunks(features):
                 for kernel, name, groups in kinds:
                     if n_groups := groups["n_groups"]:
                         arguments = {"chunk": chunk, name: groups, **common}

@@ -9,6 +9,7 @@ import pytest
 
 from gpuboost.backends.cuda import source
 from gpuboost.backends.cuda.scoring.modules import gradient_text
+from gpuboost.objectives.logistic import sigmoid
 from gpuboost.task_params import TaskParams
 from tests.random_fits import TASKS
 
@@ -18,6 +19,14 @@ READERS = {TaskParams(**task).make_objective().read_gradient for task, _ in TASK
 READERS = {reader.__name__: gradient_text(reader) for reader in READERS}
 MODULES = {
     "table": source.table_source(),
+    "cells": source.cell_source(),
+    "links": source.link_source(sigmoid),
+    **{
+        f"predict, {nodes=}, {shared=}, {sets=}": source.predict_source(*nodes, shared, sets)
+        for nodes in ((4, True), (4, False), (8, False))
+        for shared in (False, True)
+        for sets in (False, True)
+    },
     "level": source.level_source(),
     **{name: source.gradient_source(READERS[name]) for name in sorted(READERS)},
     **{f"ragged, {bounded=}": source.ragged_source(bounded) for bounded in (False, True)},

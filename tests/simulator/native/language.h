@@ -58,6 +58,12 @@ struct Larger {
   __attribute__((always_inline)) T operator()(T old) const { return old < value ? value : old; }
 };
 
+template <class T>
+struct Swap {
+  T expected, value;
+  __attribute__((always_inline)) T operator()(T old) const { return old == expected ? value : old; }
+};
+
 template <class T, class Update>
 T atomic(T* address, Update update) {
 #ifdef __SANITIZE_THREAD__
@@ -112,6 +118,17 @@ SIMT_ATOMIC(atomicMax, unsigned, Larger)
 SIMT_ATOMIC(atomicMax, long long, Larger)
 SIMT_ATOMIC(atomicMax, unsigned long long, Larger)
 
+inline unsigned long long atomicCAS(unsigned long long* address, unsigned long long expected,
+                                    unsigned long long value) {
+  return simt::atomic(address, simt::Swap<unsigned long long>{expected, value});
+}
+
+// A load from L2, where atomics take effect, so it may run beside them.
+template <class T>
+T __ldcg(const T* address) {
+  return simt::atomic(const_cast<T*>(address), simt::WrappingAdd<T>{0});
+}
+
 // The comparison converts a signed operand to unsigned, as CUDA's mixed overloads do.
 #define SIMT_MIN_MAX(Result, A, B)                      \
   inline Result min(A a, B b) { return b < a ? b : a; } \
@@ -141,6 +158,7 @@ inline float sqrt(float x) { return __builtin_sqrtf(x); }
 
 inline int __popc(unsigned bits) { return __builtin_popcount(bits); }
 inline int __ffs(int bits) { return __builtin_ffs(bits); }
+inline unsigned __float_as_uint(float x) { return __builtin_bit_cast(unsigned, x); }
 inline long long __double_as_longlong(double x) { return __builtin_bit_cast(long long, x); }
 inline double __longlong_as_double(long long bits) { return __builtin_bit_cast(double, bits); }
 

@@ -1,0 +1,173 @@
+"""The steps of prediction on a tile: the keys [slot, row] of a few rows (see model/compact.py).
+
+Vector instructions evaluate every split of a tree's top levels for the whole tile. Below those,
+eight rows at a time descend side by side, so that their loads overlap and nothing branches.
+"""
+
+from typing import Any
+
+import numpy as np
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic
+
+from gpuboost.arrays import Array
+from gpuboost.formulas.primitives import formula, to_int, where
+from gpuboost.jit import signed, unsigned
+from gpuboost.model.compact import CATEGORY, CODES, MISSING_LEFT, CompactForest
+from gpuboost.model.keys import order_key
+
+TILE_ROWS = 64
+IN_FLIGHT = 8
+TOP_LEVELS = 5
+_TOP_SPLITS = 2**TOP_LEVELS - 1
+# In a lopsided tree most rows arrive early, so a long walk stops to look whether all have.
+_FIRST_STEPS, _FURTHER_STEPS = 5, 3
+
+
+def _bits_of(typing_context: Any, value: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return builder.bitcast(args[0], ir.IntType(value.bitwidth))
+
+    return types.Integer.from_bitwidth(value.bitwidth)(value), generate
+
+
+bits_of: Any = intrinsic(_bits_of)
+
+
+@formula
+def key_of(value: float, kind: int) -> int:
+    """The key of a float in a slot of this kind, once it is stored as an unsigned of its size."""
+    bits = bits_of(value)
+    mask = signed(np.iinfo(bits).max)
+    if kind == CATEGORY:
+        return to_int(where(value == value, value + 1.0, 0.0))
+    missing = where(kind == MISSING_LEFT, CODES, -2)
+    return where(value == value, order_key(signed(bits), mask) ^ ~mask, missing)
+
+
+@formula
+def child(node: Any, key: int) -> int:
+    return unsigned(node.left) + unsigned(key >= node.threshold)
+
+
+@formula
+def child_by_set(node: Any, key: int, sets: Array) -> int:
+    """As `child`, for a node of either kind."""
+    is_category, code = key < unsigned(CODES), signed(key)
+    word = sets[unsigned((signed(node.threshold) + (code >> 5)) & -signed(is_category))]
+    is_outside = np.uint32(word) & np.uint32(1 << (code & 31)) == 0
+    return unsigned(node.left) + unsigned(where(is_category, is_outside, key >= node.threshold))
+
+
+def plan_tops(forest: CompactForest) -> Array:
+    """Each tree's top levels as a complete heap: uint32 [tree, place] of node numbers, and then the
+    steps that remain below. A row stays at a leaf or a categorical split, so that fills its places.
+    """
+    trees = forest.trees
+    level = np.zeros((len(trees), 1), np.uint32)
+    heap, steps = [level], np.maximum(trees["depth"] - TOP_LEVELS, 0)
+    for depth in range(TOP_LEVELS):
+        nodes = forest.nodes[trees["root"][:, None] + level]
+        has_set = forest.slots[nodes["slot"]] & 3 == CATEGORY
+        steps = np.maximum(steps, (trees["depth"] - depth) * has_set.any(axis=1))
+        stays = has_set | (nodes["left"] == level)
+        children = nodes["left"][:, :, None] + np.arange(2, dtype=np.uint32)
+        level = np.where(stays[:, :, None], level[:, :, None], children).reshape(len(trees), -1)
+        heap.append(level)
+    return np.column_stack([*heap, steps]).astype(np.uint32)
+
+
+def _descend_top(typing_context: Any, nodes: Any, top: Any, tile: Any, at: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        data = [
+            context.make_array(type)(context, builder, array).data
+            for type, array in zip(signature.args, args, strict=True)
+        ]
+        lanes = ir.VectorType(ir.IntType(32), TILE_ROWS)
+        key = context.get_data_type(tile.dtype)
+
+        def splat(value: Any) -> Any:
+            vector = ir.VectorType(value.type, TILE_ROWS)(None)
+            first = builder.insert_element(vector, value, ir.IntType(32)(0))
+            return builder.shuffle_vector(first, vector, lanes(None))
+
+        def field(number: Any, name: str, wanted: Any) -> Any:
+            type, offset = nodes.dtype.typeof(name), nodes.dtype.offset(name)
+            node = builder.gep(data[0], [builder.zext(number, cgutils.intp_t)])
+            pointer = cgutils.get_record_member(builder, node, offset, context.get_data_type(type))
+            return context.cast(builder, builder.load(pointer), type, wanted)
+
+        def reached(place: int) -> Any:
+            number = builder.load(builder.gep(data[1], [cgutils.intp_t(place)]))
+            if place >= _TOP_SPLITS:
+                return splat(number)
+            first = builder.mul(field(number, "slot", types.intp), cgutils.intp_t(TILE_ROWS))
+            vector = ir.VectorType(key, TILE_ROWS).as_pointer()
+            keys = builder.load(builder.bitcast(builder.gep(data[2], [first]), vector), align=4)
+            is_right = builder.icmp_unsigned(
+                ">=", keys, splat(field(number, "threshold", tile.dtype))
+            )
+            return builder.select(is_right, reached(2 * place + 2), reached(2 * place + 1))
+
+        builder.store(reached(0), builder.bitcast(data[3], lanes.as_pointer()), align=4)
+
+    return types.void(nodes, top, tile, at), generate
+
+
+# Stores in `at` the node that each row of the tile reaches in a heap of `plan_tops`. LLVM's generic
+# vectors become whatever instructions the CPU has.
+descend_top: Any = intrinsic(_descend_top)
+
+
+@formula
+def _step_down(nodes: Array, keys: Array, sets: Array | None, number: int, row: int) -> int:
+    node = nodes[number]
+    key = keys[unsigned(node.slot) * unsigned(TILE_ROWS) + unsigned(row)]
+    return child(node, key) if sets is None else child_by_set(node, key, sets)
+
+
+@formula
+def _descend_eight(nodes: Array, keys: Array, sets: Array | None, steps: int, at: Array) -> None:
+    """The rows' nodes are named one by one so that they stay in registers."""
+    a, b, c, d = unsigned(at[0]), unsigned(at[1]), unsigned(at[2]), unsigned(at[3])
+    e, f, g, h = unsigned(at[4]), unsigned(at[5]), unsigned(at[6]), unsigned(at[7])
+    for _ in range(steps):
+        a, b = _step_down(nodes, keys, sets, a, 0), _step_down(nodes, keys, sets, b, 1)
+        c, d = _step_down(nodes, keys, sets, c, 2), _step_down(nodes, keys, sets, d, 3)
+        e, f = _step_down(nodes, keys, sets, e, 4), _step_down(nodes, keys, sets, f, 5)
+        g, h = _step_down(nodes, keys, sets, g, 6), _step_down(nodes, keys, sets, h, 7)
+    at[0], at[1], at[2], at[3], at[4], at[5], at[6], at[7] = a, b, c, d, e, f, g, h
+
+
+@formula
+def _have_arrived(nodes: Array, at: Array) -> bool:
+    moving = 0
+    for row in range(IN_FLIGHT):
+        moving |= signed(nodes[at[row]].left ^ at[row])
+    return moving == 0
+
+
+@formula
+def _descend(nodes: Array, tile: Array, sets: Array | None, steps: int, at: Array) -> None:
+    for row in range(0, TILE_ROWS, IN_FLIGHT):
+        keys, own = tile[row:], at[row:]
+        burst, remaining = min(steps, _FIRST_STEPS), steps
+        while burst:
+            _descend_eight(nodes, keys, sets, burst, own)
+            remaining -= burst
+            burst = min(remaining, _FURTHER_STEPS)
+            if burst and _have_arrived(nodes, own):
+                break
+
+
+@formula
+def find_leaves(tree: Any, nodes: Array, sets: Array, top: Array, tile: Array, at: Array) -> None:
+    """Store in `at` the leaf of each row of the flattened tile. `nodes` are the tree's own."""
+    descend_top(nodes, top, tile, at)
+    steps = signed(top[2 * _TOP_SPLITS + 1])
+    if tree.has_sets:
+        _descend(nodes, tile, sets, steps, at)
+    else:
+        _descend(nodes, tile, None, steps, at)
