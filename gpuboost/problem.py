@@ -73,6 +73,7 @@ def pose_problem(
     weights = data.labels.row_weight
     counted = None if weights is None or weights.all() else np.flatnonzero(weights)
     cuts = find_cuts(features, counted, schema.n_categories, params.max_bin, pool, collective)
+    cuts.needs_float64[list(schema.origins)] = True  # float64 itself was too coarse for those
     return Problem(
         schema=schema,
         tables=tables,

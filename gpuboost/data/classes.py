@@ -1,12 +1,15 @@
 """Class labels of any type, and their numbers."""
 
+import warnings
 from typing import Any
 
 import numpy as np
+from sklearn.exceptions import DataConversionWarning
 
 from gpuboost.arrays import Array
-from gpuboost.data.categories import is_missing
+from gpuboost.data.columns import as_array
 from gpuboost.data.labels import as_column, refuse_rows
+from gpuboost.data.values import is_missing
 
 _SMALL_RANGE = 1 << 16
 
@@ -43,17 +46,25 @@ def number_labels(y: Any, classes: Array) -> Array:
 def _read_labels(y: Any) -> Array:
     if y is None:
         raise ValueError("training requires y to be passed, but the target y is None")
-    labels = np.asarray(y)
-    if labels.dtype.kind == "U" and not isinstance(y, np.ndarray):
-        labels = np.asarray(y, object)  # NumPy would read a NaN among strings as "nan"
+    labels = np.asarray(as_array(y))
+    if labels.dtype.kind == "c":
+        raise ValueError("Complex data not supported: y must hold class labels")
+    if labels.shape[1:] == (1,):
+        message = "A column-vector y was passed when a 1d array was expected; use y.ravel()"
+        warnings.warn(message, DataConversionWarning, stacklevel=4)
+    if labels.dtype.kind in "USf" and isinstance(y, list | tuple):
+        labels = np.asarray(y, object)  # NumPy would turn NaN into "nan", or round large integers
     labels = as_column(labels, "y")
     if np.ma.is_masked(y):
         refuse_rows(np.ma.getmaskarray(y).reshape(-1), "y is missing")
     if labels.dtype.kind == "O":
         missing = [is_missing(label) for label in labels]
-        refuse_rows(np.array(missing, np.bool_), "y is missing")
-        if not any(isinstance(label, str) for label in labels):
-            labels = np.array(labels.tolist())
+        refuse_rows(np.array(missing, np.bool_), "y is NaN or missing")
+        if not any(isinstance(label, str | bytes) for label in labels):
+            typed = np.array(labels.tolist())
+            labels = typed if typed.tolist() == labels.tolist() else labels  # unless it rounds
+    if labels.dtype.kind in "mM":
+        refuse_rows(np.isnat(labels), "y is missing")
     if labels.dtype.kind == "f":
         refuse_rows(~np.isfinite(labels), "y is NaN or infinite")
     return labels

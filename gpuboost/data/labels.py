@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 
 from gpuboost.arrays import Array
-from gpuboost.data.features import as_floats
+from gpuboost.data.columns import as_array, as_floats
+from gpuboost.data.values import is_missing
 
 MAX_WEIGHT = 1e100
 
@@ -151,12 +152,12 @@ def _read_queries(qid: Any, group: Any, n_rows: int) -> Array | None:
         return np.repeat(np.arange(len(sizes)), sizes.astype(np.int64))
     if qid is None:
         return None
-    ids = _sized(as_column(np.asarray(qid), "qid"), "qid", n_rows)
+    ids = _sized(as_column(as_array(qid), "qid"), "qid", n_rows)
     if ids.dtype.kind != "O":
         refuse_rows(ids != ids, "qid is missing")
         return np.unique(ids, return_inverse=True)[1].astype(np.int64)
     distinct = list(dict.fromkeys(ids))
-    missing = {value for value in distinct if value is None or str(value == value) != "True"}
+    missing = {value for value in distinct if is_missing(value)}
     if missing:
         refuse_rows(np.array([value in missing for value in ids]), "qid is missing")
     try:

@@ -13,6 +13,12 @@ MAX_CATEGORIES = MAX_BINS - 1
 MAX_ORIGIN = 2**256
 
 _FLAGS = ("rounds_to_float32", "absent_is_missing")
+_READERS: dict[str, Any] = {
+    "int": int,
+    "float": float,
+    "bytes": bytes.fromhex,
+    "decimal": decimal.Decimal,
+}
 
 
 class Schema(NamedTuple):
@@ -126,9 +132,8 @@ def value_from_json(obj: Any) -> Any:
         return obj
     _require(len(obj) == 1 and all(type(text) is str for text in obj.values()), "a value")
     ((kind, text),) = obj.items()
-    readers = {"int": int, "float": float, "bytes": bytes.fromhex, "decimal": decimal.Decimal}
     try:
-        value = plain(Time(kind, int(text)) if kind in TIME_KINDS else readers[kind](text))
+        value = plain(Time(kind, int(text)) if kind in TIME_KINDS else _READERS[kind](text))
     except (KeyError, ValueError, ArithmeticError):
         value = None
     _require(value is not None, "a value")

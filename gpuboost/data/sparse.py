@@ -143,11 +143,15 @@ class _Expanded(ChunkedTable):
             yield read_only(expand(self._table.matrix[rows], self._table.absent))
 
 
+def as_dense(features: Features) -> Array | ChunkedTable:
+    return _Expanded(features) if isinstance(features, SparseTable) else features
+
+
 def stored_like(features: Features, model: Features) -> Features:
     """`features` as a sparse table if `model` is one, and otherwise as a dense one."""
-    if isinstance(features, SparseTable):
-        return features if isinstance(model, SparseTable) else _Expanded(features)
     if not isinstance(model, SparseTable):
+        return as_dense(features)
+    if isinstance(features, SparseTable):
         return features
     parts = [compress(chunk, model.absent) for _, chunk in host_chunks(features)]
     return SparseTable(scipy.sparse.vstack(parts, "csr"), model.absent)

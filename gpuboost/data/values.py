@@ -64,7 +64,7 @@ def plain(value: Any) -> Value | None:
             return plain(value.start_time)
         if isinstance(value, pandas.Interval):
             left, right = "[" if value.closed_left else "(", "]" if value.closed_right else ")"
-            return f"{left}{plain(value.left)}, {plain(value.right)}{right}"
+            return f"{left}{plain(value.left)!r}, {plain(value.right)!r}{right}"
         if value is pandas.NA:
             return None
     if value is None or value is np.ma.masked:

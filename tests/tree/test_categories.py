@@ -78,7 +78,7 @@ def test_categories_are_matched_by_value(device):
 
     unseen, missing = frame.assign(city="elsewhere"), frame.assign(city=None)
     assert (model.booster_.predict(unseen, device=device) == model.predict(missing)).all()
-    with pytest.raises(ValueError, match=r"column 'city' was trained on .*'c0'.* holds numbers"):
+    with pytest.raises(ValueError, match=r"column 'city'.* trained on .*'c0'.* holds numbers"):
         model.predict(frame.assign(city=reordered.codes))
 
 
