@@ -164,6 +164,11 @@ def from_narwhals(series: nw.Series[Any]) -> Column:
             return from_numpy(series.to_numpy())
         filled = series.fill_null(False if dtype == nw.Boolean else 0)
         return from_numpy(filled.to_numpy(), series.is_null().to_numpy())
+    if isinstance(dtype, nw.Decimal) and 0 <= (scale := dtype.scale) <= 22:
+        # A cast may be off in the last bit. Dividing two exact floats is not.
+        digits = np.rint(series.cast(nw.Float64).to_numpy() * float(10**scale))
+        if not (np.abs(digits) >= 1e14).any():
+            return from_numpy(digits / float(10**scale))
     if isinstance(dtype, nw.String | nw.Categorical | nw.Enum):
         strings = series.drop_nulls().unique().cast(nw.String).to_list()
         codes = series.cast(nw.Enum(strings)).to_native().to_physical().cast(int).fill_null(-1)

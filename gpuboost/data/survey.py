@@ -101,8 +101,11 @@ def survey_table(source: Source, types: Sequence[str] | None, counted: Collectio
             findings = _survey_array(column) if column.levels is None else _survey_levels(column)
             if source.is_text and types is None:
                 _refuse_numbers_as_text(findings.counts or ())
-            if findings is not _ORDINARY:
-                survey.columns[index] = findings
+            if findings is _ORDINARY:
+                continue
+            if findings.kinds and not findings.is_categorical and index not in counted:
+                findings.counts = None  # a stream of quantities would fill the memory with them
+            survey.columns[index] = findings
     return survey
 
 

@@ -80,7 +80,7 @@ def _plain_number(value: Any) -> Value | None:
         return None
     if abs(value) < 2**256 and value == int(value):
         return int(value)
-    if isinstance(value, Decimal) and Decimal(float(value)) != value:
+    if isinstance(value, Decimal) and Decimal(repr(float(value))) != value:
         return Decimal(f"{value:f}".rstrip("0")) if 1e-99 < abs(value) < 2**256 else value
     return float(value)
 

@@ -17,6 +17,9 @@ class _View(ChunkedTable):
         """A table that is no larger than a chunk may as well be one."""
         return self if self.size * self.itemsize > chunks.CHUNK_BYTES else self[:]
 
+    def take(self, rows: Array) -> ChunkedTable:
+        return _RowsView(self, rows)
+
     def __getitem__(self, rows: Array | slice) -> Array:
         count = len(range(*rows.indices(len(self))) if isinstance(rows, slice) else rows)
         target = self._empty(count)
@@ -57,7 +60,9 @@ class ArrayView(_View):
     def _fill(self, target: Array, rows: Array | slice, part: int, parts: int) -> None:
         own = slice(len(target) * part // parts, len(target) * (part + 1) // parts)
         with np.errstate(over="ignore"):
-            target[own] = self._array[rows][own]
+            target[own] = (
+                self._array[rows][own] if isinstance(rows, slice) else self._array[rows[own]]
+            )
 
     def sampler(self, rows: Array) -> Callable[[Array], Array]:
         return lambda columns: _sample([self._array[:, i] for i in columns], rows, self.dtype)
@@ -79,6 +84,23 @@ class ColumnsView(_View):
 
     def sampler(self, rows: Array) -> Callable[[Array], Array]:
         return lambda columns: _sample([self._columns[i] for i in columns], rows, self.dtype)
+
+
+class _RowsView(_View):
+    """Some rows of another view, in any order."""
+
+    def __init__(self, whole: _View, rows: Array) -> None:
+        self._whole, self._rows = whole, rows
+        self.shape, self.dtype = (len(rows), whole.shape[1]), whole.dtype
+
+    def _empty(self, n_rows: int) -> Array:
+        return self._whole._empty(n_rows)
+
+    def _fill(self, target: Array, rows: Array | slice, part: int, parts: int) -> None:
+        self._whole._fill(target, self._rows[rows], part, parts)
+
+    def sampler(self, rows: Array) -> Callable[[Array], Array]:
+        return self._whole.sampler(self._rows[rows])
 
 
 def _sample(columns: list[Array], rows: Array, dtype: np.dtype[Any]) -> Array:

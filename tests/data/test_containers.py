@@ -5,6 +5,7 @@ import datetime
 import importlib
 import re
 import tracemalloc
+from decimal import Decimal
 from pathlib import Path
 
 import numpy as np
@@ -125,6 +126,15 @@ def test_long_doubles_and_lists_of_arrays_lose_nothing():
         assert read_features(large)[0].tolist() == [[0], [1]]
     features, schema = read_features(list(np.array([[0], [10**9]], "datetime64[ns]")))
     assert (features.tolist(), schema.times) == ([[0], [1]], {0: "dates"})
+
+
+@pytest.mark.parametrize("digits", [13, 20])
+def test_decimals_become_the_nearest_floats(digits):
+    polars, arrow = pytest.importorskip("polars"), pytest.importorskip("pyarrow")
+    drawn = np.random.default_rng(0).integers(-(10**13), 10**13, 500).tolist()
+    values = [Decimal(value * 10 ** (digits - 13) + 1).scaleb(-7) for value in drawn]
+    for make in (pd.DataFrame, polars.DataFrame, arrow.table):
+        assert read_features(make({"a": values}))[0][:, 0].tolist() == list(map(float, values))
 
 
 def test_a_frame_of_one_block_is_viewed():

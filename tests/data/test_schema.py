@@ -8,7 +8,18 @@ import pytest
 from gpuboost.data.schema import Schema
 from gpuboost.data.values import plain
 
-GIVEN = [True, -3, 2**70, 0.1, 1e300, -np.inf, Decimal("0.10"), "", "é\ud800", b"\xff"]
+GIVEN = [
+    True,
+    -3,
+    2**70,
+    0.1,
+    1e300,
+    -np.inf,
+    Decimal("0.1000000000000000000010"),
+    "",
+    "é\ud800",
+    b"\xff",
+]
 GIVEN += [datetime.date(1, 2, 3), datetime.time(4, 5), np.timedelta64(-7, "ns")]
 SCHEMA = Schema(
     3, ("a", "b", "c"), {0: tuple(map(plain, GIVEN))}, True, False, {1: "dates"}, {2: 2**63}
