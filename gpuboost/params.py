@@ -29,7 +29,15 @@ _WHOLE_NUMBERS = {
     "gradient_limbs": (1, MAX_LIMBS),
     "random_state": (0, 2**63 - 1),
 }
-_PENALTIES = ("min_child_weight", "reg_lambda", "reg_alpha", "gamma", "max_delta_step")
+_PENALTIES = (
+    "min_child_weight",
+    "reg_lambda",
+    "reg_alpha",
+    "gamma",
+    "max_delta_step",
+    "path_smooth",
+    "random_strength",
+)
 _SHARES = ("subsample", "colsample_bytree", "colsample_bylevel", "colsample_bynode")
 _CHOICES = {
     "grow_policy": ("depthwise", "lossguide"),
@@ -54,6 +62,8 @@ class Params(TaskParams):
     reg_alpha: float = 0.0
     gamma: float = 0.0
     max_delta_step: float = 0.0
+    path_smooth: float = 0.0
+    random_strength: float = 0.0
     num_parallel_tree: int = 1
     subsample: float = 1.0
     sampling_method: str = "uniform"
@@ -138,7 +148,7 @@ class Params(TaskParams):
 
 
 def plain(value: Any) -> Any:
-    """A parameter's value in Python's own types. A function, or a list that has one, becomes None."""
+    """A value in Python's own types. A function, or a list that has one, becomes None."""
     if isinstance(value, np.ndarray | np.generic):
         value = value.tolist()
     if isinstance(value, Mapping):

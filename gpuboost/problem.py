@@ -131,6 +131,8 @@ def _make_settings(
         gamma=params.gamma,
         min_child_weight=params.min_child_weight,
         max_delta_step=params.max_delta_step,
+        path_smooth=params.path_smooth,
+        random_strength=params.random_strength,
         subsample=params.subsample,
         margin_unit=task.objective.margin_unit,
         seed=params.random_state or 0,

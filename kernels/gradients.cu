@@ -62,11 +62,13 @@ extern "C" __global__ void __launch_bounds__(PROBES)
   const i64 largest_g = of_g[PROBES], largest_h = of_h[PROBES];
 
   Scale scale{};
-  if (settings.gradient_based) {
+  if (settings.gradient_based || settings.random_strength > 0.0) {
     const bool both = g && h;
     const i64 g_logs = block_sum(both ? probe_logarithm(g) : 0);
     const i64 h_logs = block_sum(both ? probe_logarithm(h) : 0);
-    start_threshold(scale, g_logs, h_logs, block_sum(both));
+    start_scale(scale, g_logs, h_logs, block_sum(both), settings);
+  }
+  if (settings.gradient_based) {
     const i64 count = block_sum(g || h);
 #pragma unroll 1
     for (int i = 0; i < THRESHOLD_STEPS; ++i)

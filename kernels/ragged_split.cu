@@ -65,7 +65,7 @@ __device__ __forceinline__ void search_numbers(const Ragged& ragged, Segment run
       if (bin >= n_bins) continue;
       const Pair below = of_node(running, bin);
       if (subject.kept) write_pair(subject.kept, offset + bin, below);
-      const f64 score = bin < last ? judge.score(below) : 0.0;
+      const f64 score = bin < last ? judge.score(below, feature, bin + 1) : 0.0;
       if (score > best.score) {  // this thread meets its features and bins in rising order
         best.score = score, best.feature = feature, best.bin = bin + 1;
         best_below = below, best_missing = judge.missing;
@@ -73,8 +73,8 @@ __device__ __forceinline__ void search_numbers(const Ragged& ragged, Segment run
     }
   }
   if (block_winner(best, result))
-    Judge{node, scale, best_missing, rules.directions[best.feature]}.write(result, best.feature,
-                                                                           best.bin, best_below);
+    Judge{node, scale, best_missing, rules.directions[best.feature]}.write(result, best,
+                                                                           best_below);
 }
 
 // A bitonic sort. The places from `count` up to a power of two are filled with the largest key.
@@ -113,7 +113,7 @@ __device__ __forceinline__ void search_categories(int feature, i64 offset, int n
   const Judge judge{node, scale, sums_of(0), 0};
   Candidate best{0.0, 0, 0, feature, 0, 0, NONE};
   const auto consider = [&](Pair below, int bin) {
-    const f64 score = judge.score(below);
+    const f64 score = judge.score(below, feature, bin);
     if (outranks(score, feature, bin, best))
       best = {score, below.g, below.h, feature, bin, 0, NONE};
   };
@@ -151,7 +151,7 @@ __device__ __forceinline__ void search_categories(int feature, i64 offset, int n
   }
 
   if (block_winner(best, result)) {
-    judge.write(result, feature, best.bin, Pair{best.g_left, best.h_left});
+    judge.write(result, best, Pair{best.g_left, best.h_left});
     result.set = set;
     winner = best.bin - 1;
     members[0] = result.missing_left;
@@ -167,7 +167,7 @@ __device__ __forceinline__ void search_categories(int feature, i64 offset, int n
     words[word] = members[word];
 }
 
-extern "C" __global__ void __launch_bounds__(ROW_THREADS, BOUNDED ? 1 : 2)
+extern "C" __global__ void __launch_bounds__(ROW_THREADS, BOUNDED || NOISY ? 1 : 2)
     search_ragged(Ragged ragged, Trees trees, Work work, Histograms histograms, i32 depth,
                   i32 first_job, i32 end_job, Rules rules, Candidates candidates,
                   Settings settings) {

@@ -1,4 +1,5 @@
-// What the searches of byte and of ragged features share. BOUNDED is Settings::bounded.
+// What the searches of byte and of ragged features share. BOUNDED is Settings::bounded, and NOISY
+// whether Settings::random_strength is above 0.
 
 struct Pair {
   i64 g, h;
@@ -37,15 +38,17 @@ struct Judge {
     else return split_score(left.g, left.h, node.g, node.h, scale);
   }
 
-  __device__ __forceinline__ f64 score(Pair below) const {
+  __device__ __forceinline__ f64 score(Pair below, int feature, int bin) const {
     f64 best = with_left(below);
     if (missing.g | missing.h) best = larger(best, with_left(below - missing));
-    return best;
+    if constexpr (NOISY) return with_noise(best, feature, bin, node, scale);
+    else return best;
   }
 
-  __device__ __forceinline__ void write(Candidate& result, int feature, int bin, Pair below) const {
-    propose(result, feature, bin, with_left(below), with_left(below - missing), below.g, below.h,
-            missing.g, missing.h, node);
+  __device__ __forceinline__ void write(Candidate& result, const Candidate& best,
+                                        Pair below) const {
+    propose(result, best.feature, best.bin, best.score, with_left(below),
+            with_left(below - missing), below.g, below.h, missing.g, missing.h, node);
   }
 };
 

@@ -101,7 +101,7 @@ __device__ __forceinline__ void search_node(const Range& range, const Search& se
       kept[WIDTH] = below.h;
     }
     if (bin >= last) continue;
-    const f64 score = judge.score(below);
+    const f64 score = judge.score(below, feature, bin + 1);
     if (score > best.score) best.score = score, best.bin = bin + 1;
   }
 
@@ -111,7 +111,7 @@ __device__ __forceinline__ void search_node(const Range& range, const Search& se
     Pair below = board.before(warp, column);
 #pragma unroll 2
     for (int bin = range.first; bin < best.bin; ++bin) below = below + range[bin];
-    judge.write(result, feature, best.bin, of_node(below, best.bin - 1));
+    judge.write(result, best, of_node(below, best.bin - 1));
   }
 }
 

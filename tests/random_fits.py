@@ -109,6 +109,8 @@ def draw_fit(seed, n_rows=None):
     if is_category.any():
         options |= {"max_cat_to_onehot": pick(1, 50), "max_cat_threshold": pick(2, 500)}
     params |= {name: value for name, value in options.items() if sometimes()}
+    if seed % 3 == 1:
+        params |= {"random_strength": pick(0.5, 30), "path_smooth": pick(0, 5)}
     if "subsample" in params and sometimes(0.5):
         params["sampling_method"] = "gradient_based"
     if params["max_depth"] in (0, 14) and n_rows > 700:

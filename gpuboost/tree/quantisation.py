@@ -43,6 +43,8 @@ SMALL_TABLE_ROWS = 4096
 ROUNDING, SAMPLING_ROWS, SAMPLING_LEVELS = 1, 2, 3
 
 _MAX_HESSIAN_SCALE = float(1 << 128)
+_MAX_NOISE = 1e200
+_NOISE_DECAY = 2.0
 _MAX_L1 = float(1 << 64)  # above any sum of gradients
 _TWO_TO_MINUS_32 = 1 / (1 << 32)
 _HEADROOM = 1 + 1 / (1 << 14)  # keeps a value that is rounded up inside its limbs
@@ -103,7 +105,7 @@ def set_scale(
     learning_rate: float,
     settings: Settings,
 ) -> None:
-    """Complete a scale whose sampling fields are set, given the elected number of limbs."""
+    """Complete a scale whose sampling fields and noise are set, given the elected limbs."""
     scale.diverged = where(maximum(largest_g, largest_h) >= INFINITY_BITS, 1, 0)
     # Sampling by gradient lifts a row's importance to the threshold, and no further.
     lifted_h = scale.threshold / where(scale.threshold > 0.0, scale.hessian_share, 1.0)
@@ -126,6 +128,10 @@ def set_scale(
     scale.min_gain = settings.gamma * g / h * g
     limit = minimum(settings.max_delta_step * g / h, UNBOUNDED)
     scale.max_weight = where(settings.max_delta_step > 0.0, limit, UNBOUNDED)
+    scale.smoothing = settings.path_smooth * h
+    # The noise fades as the model grows. It comes in as the variance of a real gain.
+    fading = 1.0 + _NOISE_DECAY * to_float(step) * learning_rate
+    scale.noise = minimum(settings.random_strength / fading * scale.noise * g / h * g, _MAX_NOISE)
     scale.learning_rate = learning_rate
     scale.key = to_signed(random_stream(settings.seed, GROWING, step, output))
     scale.limbs = limbs

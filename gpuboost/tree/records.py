@@ -18,6 +18,8 @@ class Settings(Record):
     gamma: float
     min_child_weight: float
     max_delta_step: float  # 0 for no limit
+    path_smooth: float
+    random_strength: float
     subsample: float
     margin_unit: float  # see Objective.margin_unit
     seed: int
@@ -47,6 +49,8 @@ class Scale(Record):
     min_hessian: float
     min_gain: float
     max_weight: float
+    smoothing: float
+    noise: float  # the mean of what is added to each score
     learning_rate: float
     hessian_share: float  # a row's importance is |g| + hessian_share * h, in real units
     threshold: float  # the importance from which a row is always sampled; 0 if all are
@@ -64,6 +68,7 @@ class Node(Record):
     key: int  # a hash of the way from the root
     lower: float  # the bounds of its weight, in integer units
     upper: float
+    weight: float
     score: float  # the gain of its best split, in integer units; 0 if it is not to split
     value: float  # what a leaf adds to the margin
     gain: float

@@ -29,6 +29,7 @@ THRESHOLD_STEPS = 12
 _LOG_SHIFT = 12  # leaves room to add up the bits of all probes
 _CHANCE_STEPS = float(1 << 32)
 _HESSIAN_SHARE = 0.3  # of a typical gradient, for a typical hessian
+_NORMAL_VARIANCE = 3.56  # of a normal variable whose magnitudes have a geometric mean of 1
 _LOW_31_BITS = (1 << 31) - 1
 
 
@@ -39,14 +40,20 @@ def probe_logarithm(probe: int) -> int:
 
 
 @formula
-def start_threshold(scale: Scale, g_logs: int, h_logs: int, count: int) -> None:
-    """Begin from the sums of `probe_logarithm` over the `count` probes where neither is zero."""
+def start_scale(scale: Scale, g_logs: int, h_logs: int, count: int, settings: Settings) -> None:
+    """Begin from the sums of `probe_logarithm` over the `count` probes where neither is zero.
+
+    A useless split gains about g^2 / h of a typical row, which is 1 under a likelihood.
+    """
     divisor = to_float(where(count > 0, count, 1))
     g = from_bits(to_int(to_float(g_logs) / divisor) << _LOG_SHIFT)
     h = from_bits(to_int(to_float(h_logs) / divisor) << _LOG_SHIFT)
     usable = (g > 1e-150) & (g < 1e150) & (h > 1e-100) & (h < 1e100)
-    scale.hessian_share = where(usable, _HESSIAN_SHARE * g / h, 0.0)
-    scale.threshold = where(usable, g, 0.0)
+    samples = usable & (settings.gradient_based != 0)
+    scale.hessian_share = where(samples, _HESSIAN_SHARE * g / h, 0.0)
+    scale.threshold = where(samples, g, 0.0)
+    measured = where(usable, _NORMAL_VARIANCE * g / h * g, 0.0)
+    scale.noise = where(settings.margin_unit > 0.0, 1.0, measured)
 
 
 @formula

@@ -1,12 +1,15 @@
 """Formulas that score splits (Chen and Guestrin, 2016, section 2.2), in a tree's integer units."""
 
-from gpuboost.formulas.elementary import sort_key
+from gpuboost.formulas.elementary import EXPONENT_BIAS, MANTISSA_BITS, random_bits, sort_key
 from gpuboost.formulas.primitives import (
     absolute,
+    float_bits,
     formula,
     maximum,
     minimum,
     to_float,
+    to_signed,
+    to_unsigned,
     where,
 )
 from gpuboost.tree.records import NONE, Candidate, Node, Scale, Settings
@@ -16,6 +19,11 @@ CODE_BITS = 12  # of any bin code
 # A category joins a sorted set only with this many times the hessian that a leaf needs. Lighter
 # ones would be sorted by their noise.
 _SET_WEIGHT = 20.0
+
+_DRAW_BITS = 24
+MOST_NOISE = 17.0  # above the largest draw, ln 2^24
+_DRAWS_AS_BITS = (EXPONENT_BIAS + _DRAW_BITS) << MANTISSA_BITS
+_LOG_PER_BIT = 0.6931471805599453 / (1 << MANTISSA_BITS)
 
 
 @formula
@@ -65,6 +73,19 @@ def bounded_score(
 
 
 @formula
+def with_noise(score: float, feature: int, bin: int, node: Node, scale: Scale) -> float:
+    """A split's score plus an exponential draw, so that the choice samples the good splits.
+
+    A float's bits are close enough to its logarithm.
+    """
+    bits = to_signed(random_bits(to_unsigned(node.key), -((feature << 16) + bin) - 8))
+    draw = float_bits(to_float((bits & (1 << _DRAW_BITS) - 1) + 1))
+    return where(
+        score > 0.0, score + to_float(_DRAWS_AS_BITS - draw) * _LOG_PER_BIT * scale.noise, 0.0
+    )
+
+
+@formula
 def outranks(score: float, feature: int, bin: int, other: Candidate) -> bool:
     """Whether a split beats `other`. Ties go to the lowest (feature, bin)."""
     earlier = (feature < other.feature) | ((feature == other.feature) & (bin < other.bin))
@@ -76,6 +97,7 @@ def propose(
     candidate: Candidate,
     feature: int,
     bin: int,
+    score: float,
     with_missing: float,
     without: float,
     g_below: int,
@@ -86,12 +108,12 @@ def propose(
 ) -> None:
     """Write a split to `candidate`, given its scores with the missing rows on the left and without.
 
-    The sums below `bin` include the missing rows. Where both ways score the same, missing values
-    follow the heavier child.
+    `score` is the larger of those, with any noise. The sums below `bin` include the missing rows.
+    Where both ways score the same, missing values follow the heavier child.
     """
     left_is_heavier = h_below - h_missing >= node.h - h_below
     missing_left = (with_missing > without) | ((with_missing == without) & left_is_heavier)
-    candidate.score = maximum(with_missing, without)
+    candidate.score = score
     candidate.g_left = g_below - where(missing_left, 0, g_missing)
     candidate.h_left = h_below - where(missing_left, 0, h_missing)
     candidate.feature = feature
@@ -108,10 +130,12 @@ def can_split(rows: int, h: int, scale: Scale) -> bool:
 
 @formula
 def rate_node(node: Node, best: Candidate, scale: Scale, settings: Settings) -> None:
-    """Set a node's score to the gain of its best candidate, if that is enough to split."""
+    """Set a node's score to its best candidate's gain without noise, if that is enough."""
     g = _shrunk(to_float(node.g), scale)
-    own = where(settings.bounded != 0, 0.0, g * g / maximum(to_float(node.h) + scale.l2, 1.0))
-    gain = best.score - own
+    own = g * g / maximum(to_float(node.h) + scale.l2, 1.0)
+    free = split_score(best.g_left, best.h_left, node.g, node.h, scale)
+    bounded = bounded_score(best.g_left, best.h_left, node.g, node.h, 0, node, scale)
+    gain = where(best.score > 0.0, where(settings.bounded != 0, bounded, free - own), 0.0)
     node.score = where((gain > 0.0) & (gain >= scale.min_gain), gain, 0.0)
 
 

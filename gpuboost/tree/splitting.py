@@ -1,7 +1,15 @@
 """Formulas that make nodes, and send rows to them."""
 
 from gpuboost.formulas.elementary import random_bits
-from gpuboost.formulas.primitives import formula, to_float, to_signed, to_unsigned, where
+from gpuboost.formulas.primitives import (
+    formula,
+    maximum,
+    minimum,
+    to_float,
+    to_signed,
+    to_unsigned,
+    where,
+)
 from gpuboost.tree.records import NONE, Candidate, Level, Node, Scale
 from gpuboost.tree.scoring import can_split, weight_of
 
@@ -19,15 +27,27 @@ def make_leaf(node: Node) -> None:
 
 @formula
 def _start_node(
-    node: Node, g: int, h: int, lower: float, upper: float, key: int, scale: Scale
+    node: Node,
+    g: int,
+    h: int,
+    lower: float,
+    upper: float,
+    key: int,
+    prior: float,
+    prior_hessian: float,
+    scale: Scale,
 ) -> None:
+    """The weight is drawn towards `prior`, as by rows with a hessian of `prior_hessian`."""
     make_leaf(node)
     node.g = g
     node.h = h
     node.key = key
     node.lower = lower
     node.upper = upper
-    weight = weight_of(to_float(g), to_float(h), node, scale)
+    own = weight_of(to_float(g), to_float(h), node, scale)
+    smoothed = own + (prior - own) * (prior_hessian / maximum(to_float(h) + prior_hessian, 1.0))
+    weight = where(prior_hessian > 0.0, minimum(maximum(smoothed, lower), upper), own)
+    node.weight = weight
     node.value = weight * scale.h / scale.g * scale.learning_rate
     node.cover = to_float(h) / scale.h
     node.slot = NONE
@@ -35,7 +55,7 @@ def _start_node(
 
 @formula
 def start_root(node: Node, output: int, g: int, h: int, rows: int, scale: Scale) -> None:
-    _start_node(node, g, h, -scale.max_weight, scale.max_weight, scale.key, scale)
+    _start_node(node, g, h, -scale.max_weight, scale.max_weight, scale.key, 0.0, 0.0, scale)
     node.rows = rows
     node.parent = NONE
     node.output = output
@@ -56,7 +76,7 @@ def _start_child(
     """`rises` is 1 if the child must stay above `middle`, and -1 if below."""
     lower, upper = where(rises > 0, middle, node.lower), where(rises < 0, middle, node.upper)
     key = to_signed(random_bits(to_unsigned(node.key), side))
-    _start_node(child, g, h, lower, upper, key, scale)
+    _start_node(child, g, h, lower, upper, key, node.weight, scale.smoothing, scale)
     child.rows = 0
     child.parent = index
     child.output = node.output

@@ -26,7 +26,7 @@ from gpuboost.tree.sampling import (
     probe_logarithm,
     refine_threshold,
     sample_row,
-    start_threshold,
+    start_scale,
 )
 
 _LEFT_OUT = 1 << 31  # marks an entry whose row was not sampled, until it has been moved
@@ -43,15 +43,15 @@ def _rows_of(shards: Array, shard: int) -> range:
 
 
 @step
-def _find_threshold(g: Array, h: Array, scale: Scale, settings: Settings) -> None:
+def _read_probes(g: Array, h: Array, scale: Scale, settings: Settings) -> None:
     g_logs = h_logs = count = 0
     for probe in range(PROBES):
         if g[probe] and h[probe]:
             g_logs += probe_logarithm(g[probe])
             h_logs += probe_logarithm(h[probe])
             count += 1
-    start_threshold(scale, g_logs, h_logs, count)
-    for _ in range(THRESHOLD_STEPS):
+    start_scale(scale, g_logs, h_logs, count, settings)
+    for _ in range(THRESHOLD_STEPS if settings.gradient_based else 0):
         chances = count = 0
         for probe in range(PROBES):
             if g[probe] or h[probe]:
@@ -67,8 +67,8 @@ def choose_scales(
     """Set each tree's scale from `magnitudes`, and zero those for the next step."""
     for output in range(len(scales)):
         scale, g, h = scales[output], magnitudes[output, 0], magnitudes[output, 1]
-        if settings.gradient_based:
-            _find_threshold(g, h, scale, settings)
+        if settings.gradient_based or settings.random_strength:
+            _read_probes(g, h, scale, settings)
         limbs = 1
         for is_hessian in range(2):
             values = magnitudes[output, is_hessian]

@@ -7,16 +7,18 @@ from gpuboost.jit import signed, step, unsigned
 from gpuboost.tree.records import NONE, Candidate, Node, Scale, Settings
 from gpuboost.tree.scoring import (
     CODE_BITS,
+    MOST_NOISE,
     bounded_score,
     category_key,
     joins_sets,
     outranks,
     propose,
     split_score,
+    with_noise,
 )
 
 # The rows of Histograms.scans. The first three have g, and h in the next row.
-BUILT, SIBLING, _SETS, _SCORES, _KEYS, SCAN_ROWS = 0, 2, 4, 6, 8, 10
+BUILT, SIBLING, _SETS, _SCORES, _KEYS, _NOISY, SCAN_ROWS = 0, 2, 4, 6, 8, 10, 11
 
 BLOCK_BINS = 96
 _CODE_MASK = (1 << CODE_BITS) - 1
@@ -70,7 +72,7 @@ def cannot_win(
         return False
     for i in range(len(g_below)):
         top = maximum(top, float_bits(split_score(g_below[i], h_below[i], node.g, node.h, scale)))
-    return top == 0 or from_bits(top) < best.score
+    return top == 0 or from_bits(top) + MOST_NOISE * scale.noise < best.score
 
 
 @step
@@ -104,13 +106,21 @@ def search_sums(
                 g, h = g_below[i] - g_less, h_below[i] - h_less
                 score = float_bits(split_score(g, h, g_total, h_total, scale))
                 scores[i], top = score, maximum(top, score)
+    with_missing, without = scans[_SCORES], scans[_SCORES + ways - 1]
+    first, second = with_missing, without
+    if scale.noise > 0.0 and top and from_bits(top) + MOST_NOISE * scale.noise >= best.score:
+        first = second = scans[_NOISY]
+        for i in range(len(g_below)):
+            plain = from_bits(maximum(with_missing[i], without[i]))
+            score = float_bits(with_noise(plain, feature, i + 1, node, scale))
+            first[i], top = score, maximum(top, score)
     if not top or not outranks(from_bits(top), feature, 0, best):
         return NONE
-    with_missing, without, i = scans[_SCORES], scans[_SCORES + ways - 1], 0
-    while with_missing[i] != top and without[i] != top:
+    i = 0
+    while first[i] != top and second[i] != top:
         i += 1
-    both = from_bits(with_missing[i]), from_bits(without[i])
-    propose(best, feature, i + 1, *both, g_below[i], h_below[i], g_below[0], h_below[0], node)
+    found = from_bits(top), from_bits(with_missing[i]), from_bits(without[i])
+    propose(best, feature, i + 1, *found, g_below[i], h_below[i], g_below[0], h_below[0], node)
     return i
 
 

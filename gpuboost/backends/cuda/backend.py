@@ -131,28 +131,29 @@ class CudaBackend:
 
     def _bind_histograms(self, distributed: bool) -> list[_Kind]:
         gpu, state, tables, settings = self._gpu, self._state, self._tables, self._problem.settings
-        bounded, kinds = bool(settings["bounded"]), []
+        scoring = source.Scoring(bool(settings["bounded"]), bool(settings["random_strength"]))
+        kinds = []
         jobs = {"trees": state.trees, "work": state.work, "depth": 0, "first_job": 0, "end_job": 0}
         rows = {"bins": tables.bins, "segments": state.segments}
 
         if tables.layout["n_groups"]:
             width = tables.layout["width"]
             code, shared = (
-                source.byte_source(width, state.search_share, bounded),
+                source.byte_source(width, state.search_share, scoring),
                 source.table_bytes(width),
             )
             bind = functools.partial(
                 gpu.bind, code, layout=tables.layout, histograms=state.bytes, **jobs, **rows
             )
             build = bind("build_histograms", (gpu.multiprocessors,), source.BUILD_THREADS, shared)
-            threads = source.search_threads(state.search_share, bounded)
+            threads = source.search_threads(state.search_share, scoring)
             search = bind(
                 "search_splits", (state.search_blocks,), threads, shared, **self._searching()
             )
             kinds.append(_Kind(build, search, state.bytes, distributed))
 
         if tables.ragged["n_groups"]:
-            code, shared = source.ragged_source(bounded), 8 * source.RAGGED_TABLE_BINS
+            code, shared = source.ragged_source(scoring), 8 * source.RAGGED_TABLE_BINS
             bind = functools.partial(
                 gpu.bind, code, ragged=tables.ragged, histograms=state.ragged, **jobs
             )

@@ -3,7 +3,7 @@
 import functools
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -135,7 +135,7 @@ def gradient_source(reader: str) -> str:
         quantisation.quantise,
         quantisation.limb_word,
         sampling.probe_logarithm,
-        sampling.start_threshold,
+        sampling.start_scale,
         sampling.probe_chance,
         sampling.refine_threshold,
         sampling.sample_row,
@@ -161,12 +161,20 @@ def level_source() -> str:
     )
 
 
-def _search_source(files: list[str], constants: dict[str, int], bounded: bool) -> str:
+class Scoring(NamedTuple):
+    """What a search is compiled for."""
+
+    bounded: bool
+    noisy: bool
+
+
+def _search_source(files: list[str], constants: dict[str, int], rules: Scoring) -> str:
     return join(
         ["search.cuh", *files],
-        {"BOUNDED": bounded, **constants},
+        {"BOUNDED": rules.bounded, "NOISY": rules.noisy, **constants},
         scoring.split_score,
         scoring.bounded_score,
+        scoring.with_noise,
         scoring.outranks,
         scoring.propose,
         scoring.can_split,
@@ -178,29 +186,29 @@ def _search_source(files: list[str], constants: dict[str, int], bounded: bool) -
 
 
 @functools.cache
-def byte_source(width: int, search_blocks: int, bounded: bool) -> str:
+def byte_source(width: int, search_blocks: int, rules: Scoring) -> str:
     """Histograms and searches of byte features in groups of `width`."""
     constants = {
         "WIDTH": width,
         "SEARCH_BLOCKS": search_blocks,
-        "SEARCH_THREADS": search_threads(search_blocks, bounded),
+        "SEARCH_THREADS": search_threads(search_blocks, rules),
     }
-    return _search_source(["histogram.cu", "split.cu"], constants, bounded)
+    return _search_source(["histogram.cu", "split.cu"], constants, rules)
 
 
 @functools.cache
-def ragged_source(bounded: bool) -> str:
+def ragged_source(rules: Scoring) -> str:
     constants = {"RAGGED_THREADS": RAGGED_THREADS, "RAGGED_TABLE_BINS": RAGGED_TABLE_BINS}
-    return _search_source(["ragged_histogram.cu", "ragged_split.cu"], constants, bounded)
+    return _search_source(["ragged_histogram.cu", "ragged_split.cu"], constants, rules)
 
 
-def search_threads(search_blocks: int, bounded: bool) -> int:
+def search_threads(search_blocks: int, rules: Scoring) -> int:
     """The threads of a block of `search_splits`, when that many blocks share a multiprocessor.
 
-    A thread needs 96 registers, or 128 with bounds. Where two tables fit, one block scores while
-    the other waits for rows.
+    A thread needs 96 registers, or 128 with bounds or noise. Where two tables fit, one block
+    scores while the other waits for rows.
     """
-    return (512 if bounded else 640) // search_blocks
+    return (512 if any(rules) else 640) // search_blocks
 
 
 def table_bytes(width: int) -> int:

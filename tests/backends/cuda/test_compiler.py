@@ -17,6 +17,7 @@ nvrtc = pytest.importorskip("cuda.bindings.nvrtc")
 
 READERS = {TaskParams(**task).make_objective().read_gradient for task, _ in TASKS}
 READERS = {reader.__name__: gradient_text(reader) for reader in READERS}
+SCORINGS = [source.Scoring(bounded, noisy) for bounded in (False, True) for noisy in (False, True)]
 MODULES = {
     "table": source.table_source(),
     "cells": source.cell_source(),
@@ -29,12 +30,12 @@ MODULES = {
     },
     "level": source.level_source(),
     **{name: source.gradient_source(READERS[name]) for name in sorted(READERS)},
-    **{f"ragged, {bounded=}": source.ragged_source(bounded) for bounded in (False, True)},
+    **{f"ragged, {scoring}": source.ragged_source(scoring) for scoring in SCORINGS},
     **{
-        f"width {width}, {blocks=}, {bounded=}": source.byte_source(width, blocks, bounded)
+        f"width {width}, {blocks=}, {scoring}": source.byte_source(width, blocks, scoring)
         for width in source.WIDTHS
         for blocks in (1, 2)
-        for bounded in (False, True)
+        for scoring in SCORINGS
     },
 }
 ARCHITECTURES = [75, 80, 90, 100, 120]

@@ -15,8 +15,9 @@ from gpuboost.run import Run
 from tests.random_fits import draw_fit, run_fit
 from tests.tables import fit, make_table, make_weights
 
+PLAIN = source.Scoring(bounded=False, noisy=False)
 ALL_SOURCE = source.table_source() + source.gradient_source("") + source.level_source()
-ALL_SOURCE += source.byte_source(32, 2, False) + source.ragged_source(False)
+ALL_SOURCE += source.byte_source(32, 2, PLAIN) + source.ragged_source(PLAIN)
 KERNELS = set(re.findall(r"__launch_bounds__\(.*?\)\s*(\w+)\(", ALL_SOURCE))
 
 
