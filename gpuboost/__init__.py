@@ -1,7 +1,7 @@
 """Gradient-boosted trees on CUDA and on the CPU, with bit-identical models."""
 
 from gpuboost.booster import Booster
-from gpuboost.boosting import RoundInfo
+from gpuboost.boosting import RoundInfo, TrainingInterrupted
 from gpuboost.cross_validation import CVResult, cv
 from gpuboost.data.dataset import Dataset
 from gpuboost.devices import DeviceError
@@ -22,6 +22,7 @@ __all__ = [
     "GPUBoostRanker",
     "GPUBoostRegressor",
     "RoundInfo",
+    "TrainingInterrupted",
     "cv",
     "scalar_objective",
     "train",

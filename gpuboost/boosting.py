@@ -15,6 +15,8 @@ from gpuboost.params import Params
 from gpuboost.progress import Progress
 from gpuboost.run import Scores, open_run, watched_score
 
+_BATCH_SECONDS = 0.2  # Ctrl-C cannot end the wait for a batch, and loses its rounds
+
 
 class RoundInfo(NamedTuple):
     """What a callback gets after each round. It stops the fit by returning True."""
@@ -24,6 +26,20 @@ class RoundInfo(NamedTuple):
     booster: Callable[[], Booster]  # makes the model so far
 
 
+class TrainingInterrupted(KeyboardInterrupt):
+    """Ctrl-C stopped a fit. `booster` is the model of the rounds that it had finished."""
+
+    def __init__(self, booster: Booster) -> None:
+        super().__init__(booster)
+        self.booster = booster
+
+    def __str__(self) -> str:
+        return (
+            f"training stopped with {self.booster.n_rounds} rounds. An estimator keeps them; "
+            "otherwise they are this exception's .booster (at a prompt, sys.last_value.booster)"
+        )
+
+
 class Trainer(Protocol):
     """A `Run`, or several in step."""
 
@@ -31,13 +47,16 @@ class Trainer(Protocol):
     rounds_per_collect: int
     first_round: int
     metrics: list[Metric]
+    scores: list[Scores]  # of each finished round
 
     def advance(self, count: int) -> list[Scores]: ...
 
-    def booster(self) -> Booster: ...
+    def booster(self, best: int | None = None) -> Booster: ...
 
 
-def boost(trainer: Trainer, params: Params, started: float, collective: Collective) -> int | None:
+def boost(
+    trainer: Trainer, params: Params, started: float, collective: Collective, phase: str = ""
+) -> int | None:
     """Train until something says stop. Under early stopping, return the first best round."""
     patience = params.early_stopping_rounds
     sign = -1.0 if trainer.metrics[-1].higher_is_better else 1.0
@@ -45,11 +64,12 @@ def boost(trainer: Trainer, params: Params, started: float, collective: Collecti
     if not callable(params.learning_rate):
         params.rate_at(trainer.first_round + end - 1)  # a list that is too short fails at once
     is_watched = bool(params.callbacks) or params.time_limit is not None
-    batch = 1 if is_watched else trainer.rounds_per_collect
+    batch, largest_batch = 1, 1 if is_watched else trainer.rounds_per_collect
 
-    with Progress(end, trainer.device, params.progress) as progress:
+    with Progress(end, trainer.device, params.progress, phase) as progress:
         # A batch never passes the round at which early stopping could end the fit.
         while (count := min(min(end, best + 1 + (patience or end)) - done, batch)) > 0:
+            batch_started = time.monotonic()
             for scores in trainer.advance(count):
                 loss = sign * watched_score(scores) if patience else math.inf
                 if math.isnan(loss):
@@ -61,6 +81,9 @@ def boost(trainer: Trainer, params: Params, started: float, collective: Collecti
                     best, best_loss = done, loss
                 done += 1
             progress.advance(count, scores)
+            if largest_batch > 1:
+                is_slow = any(collective.gather(time.monotonic() - batch_started > _BATCH_SECONDS))
+                batch = max(batch // 2, 1) if is_slow else min(2 * batch, largest_batch)
             if is_watched:
                 info = RoundInfo(trainer.first_round + done - 1, scores, trainer.booster)
                 results = [callback(info) for callback in params.callbacks or ()]
@@ -69,6 +92,22 @@ def boost(trainer: Trainer, params: Params, started: float, collective: Collecti
                 if any(collective.gather(any(stops))):
                     break
     return best if patience else None
+
+
+def finish(
+    trainer: Trainer, params: Params, started: float, collective: Collective, phase: str = ""
+) -> Booster:
+    """Train to the end and return the model. Ctrl-C raises `TrainingInterrupted`."""
+    try:
+        best = boost(trainer, params, started, collective, phase)
+    except KeyboardInterrupt:
+        if not trainer.scores:
+            raise
+        pick = np.argmax if trainer.metrics[-1].higher_is_better else np.argmin
+        curve = map(watched_score, trainer.scores)
+        best = int(pick(list(curve))) if params.early_stopping_rounds else None
+        raise TrainingInterrupted(trainer.booster(best)) from None
+    return trainer.booster(best)
 
 
 def fit(
@@ -84,4 +123,4 @@ def fit(
         if getattr(params, name) is not None and not evals:
             raise ValueError(f"{name} needs an evaluation set")
     with open_run(params, data, evals, earlier, collective) as run:
-        return run.booster(boost(run, params, started, collective))
+        return finish(run, params, started, collective)

@@ -2,6 +2,7 @@
 
 import dataclasses
 import math
+import os
 import re
 from collections.abc import Callable, Mapping, Sequence
 from numbers import Integral
@@ -44,6 +45,8 @@ _CHOICES = {
     "sampling_method": ("uniform", "gradient_based"),
 }
 
+NO_CHECKPOINT = {"checkpoint": None, "checkpoint_seconds": None}
+
 Schedule = float | Sequence[float] | Callable[[int], float]
 
 
@@ -77,6 +80,8 @@ class Params(TaskParams):
     early_stopping_rounds: int | None = None
     time_limit: float | None = None
     callbacks: Sequence[Callable[[Any], bool | None]] | None = None
+    checkpoint: str | os.PathLike[str] | None = None
+    checkpoint_seconds: float | None = None
     gradient_limbs: int | None = None
     random_state: int | None = None
     n_jobs: int | None = None
@@ -85,16 +90,7 @@ class Params(TaskParams):
 
     @classmethod
     def from_mapping(cls, values: Mapping[str, Any], **arguments: Any) -> Self:
-        """`arguments` are parameters that a function also takes directly; None is not given."""
-        values = dict(values)
-        for name, value in arguments.items():
-            if value is not None and values.setdefault(name, value) != value:
-                raise ValueError(f"{name} is {values[name]} in params, but {value} as an argument")
-        names = [field.name for field in dataclasses.fields(cls)]
-        for name in values:
-            if name not in names:
-                raise ValueError(f"unknown parameter {name!r}. {suggest(name, names)}")
-        return cls(**values)
+        return cls(**given_params(values, **arguments))
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -105,6 +101,11 @@ class Params(TaskParams):
         for name in _SHARES:
             self._check_number(name, 0.0, 1.0, above=True)
         self._check_number("time_limit", 0.0, math.inf, above=True)
+        self._check_number("checkpoint_seconds", 0.0, math.inf)
+        if not isinstance(self.checkpoint, str | os.PathLike | None) or self.checkpoint == "":
+            raise ValueError(f"checkpoint must be the path of a folder, not {self.checkpoint!r}")
+        if self.checkpoint is None and self.checkpoint_seconds is not None:
+            raise ValueError("checkpoint_seconds has no effect without checkpoint, a folder")
         for name, choices in _CHOICES.items():
             if (value := getattr(self, name)) not in choices:
                 raise ValueError(f"unknown {name} {value!r}. {suggest(value, choices)}")
@@ -134,8 +135,9 @@ class Params(TaskParams):
             object.__setattr__(self, name, check_number(name, value, low, high, **options))
 
     def plain(self) -> dict[str, Any]:
-        """Every parameter, without the functions, which a model does not keep."""
-        return {field.name: plain(getattr(self, field.name)) for field in dataclasses.fields(self)}
+        """Every parameter that a model keeps. Its functions and its checkpoints are not."""
+        values = {field.name: plain(getattr(self, field.name)) for field in dataclasses.fields(self)}
+        return values | NO_CHECKPOINT
 
     def rate_at(self, round: int) -> float:
         """The learning rate of a round, counted from the model's first."""
@@ -145,6 +147,19 @@ class Params(TaskParams):
         if isinstance(rate, Sequence) and round >= len(rate):
             raise ValueError(f"learning_rate lists {len(rate)} rates for {round + 1} rounds")
         return rate[round] if isinstance(rate, Sequence) else rate
+
+
+def given_params(values: Mapping[str, Any], **arguments: Any) -> dict[str, Any]:
+    """The parameters that are not None. `arguments` are those that a function takes directly."""
+    names = [field.name for field in dataclasses.fields(Params)]
+    for name in values:
+        if name not in names:
+            raise ValueError(f"unknown parameter {name!r}. {suggest(name, names)}")
+    given = {name: value for name, value in values.items() if value is not None}
+    for name, value in arguments.items():
+        if value is not None and given.setdefault(name, value) != value:
+            raise ValueError(f"{name} is {given[name]} in params, but {value} as an argument")
+    return given
 
 
 def plain(value: Any) -> Any:

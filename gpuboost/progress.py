@@ -9,9 +9,12 @@ DELAY_SECONDS = 1.0  # a fit shorter than this shows nothing
 
 
 class Progress:
-    """With `show=None` the bar appears on long fits, and only in a terminal or a notebook."""
+    """With `show=None` the bar appears on long fits, and only in a terminal or a notebook.
 
-    def __init__(self, n_rounds: int, device: str, show: bool | None) -> None:
+    The bar of a named `phase` gives way to the next.
+    """
+
+    def __init__(self, n_rounds: int, device: str, show: bool | None, phase: str = "") -> None:
         self._bar: Any = None
         in_notebook = "ipykernel" in sys.modules
         in_terminal = sys.stderr is not None and sys.stderr.isatty()
@@ -19,7 +22,8 @@ class Progress:
             with warnings.catch_warnings(action="ignore"):  # without ipywidgets, a text bar is fine
                 from tqdm.auto import tqdm
             delay = 0 if show else DELAY_SECONDS
-            self._bar = tqdm(total=n_rounds, desc=f"gpuboost ({device})", unit="round", delay=delay)
+            title = f"gpuboost ({device}) {phase}".strip()
+            self._bar = tqdm(total=n_rounds, desc=title, unit="round", delay=delay, leave=not phase)
 
     def advance(self, rounds: int, scores: Mapping[str, Mapping[str, float]]) -> None:
         if self._bar is not None:

@@ -6,6 +6,7 @@ import os
 import threading
 import time
 from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from queue import Empty, SimpleQueue
 from typing import Any, Self
 
@@ -18,6 +19,8 @@ from gpuboost.jit import atomic_add, atomic_exchange, atomic_load, loop, step, y
 _WORK_PER_THREAD = 20_000  # the nanoseconds of work that pay for one more thread
 _SPINS = 2000  # about half a millisecond
 _NAP_SECONDS = 1e-4
+_LONG_WORK = 50_000_000  # estimates can be several times too low
+_NO_TASK = 1 << 62
 
 # The elements of `tasks`: the next task; the number of the job that is posted, and of the one that
 # helpers may join; the threads that it wants, or -1 at the end; and the helpers inside it.
@@ -114,8 +117,19 @@ class Pool:
 
     def run(self, work: float, function: Callable[..., None], *args: Any) -> None:
         """Call `function(thread, tasks, *args)` on each thread. It takes its work from `claim`."""
-        tasks, threads = self._tasks, self.threads_for(work)
-        tasks[_NEXT] = 0
+        self._tasks[_NEXT] = 0
+        if work < _LONG_WORK:
+            self._share(self.threads_for(work), function, args)
+            return
+        # Compiled code does not see Ctrl-C, so this thread only waits, and withdraws the tasks.
+        with ThreadPoolExecutor(1, "gpuboost") as executor:
+            try:
+                executor.submit(self._share, self.threads_for(work), function, args).result()
+            finally:
+                self._tasks[_NEXT] = _NO_TASK
+
+    def _share(self, threads: int, function: Callable[..., None], args: tuple[Any, ...]) -> None:
+        tasks = self._tasks
         if threads == 1:
             function(0, tasks, *args)
             return
@@ -163,7 +177,8 @@ class Pool:
             if thread == 0:
                 tasks[_OPEN], tasks[_POSTED] = tasks[_POSTED], 0
             for index in indices:
-                function(index)
+                if tasks[_NEXT] != _NO_TASK:
+                    function(index)
 
         self.run(work if count > 1 else 0, drain)
 

@@ -69,6 +69,13 @@ def take_trees(forest: Forest, trees: Array) -> Forest:
     )
 
 
+def cut_trees(forest: Forest, first: int, end: int) -> Forest:
+    """Consecutive trees, without the sets that training appended for the later ones."""
+    later = forest.nodes["set"][forest.starts[end] :]
+    n_words = later[later >= 0].min(initial=len(forest.sets))
+    return take_trees(forest, np.arange(first, end))._replace(sets=forest.sets[:n_words])
+
+
 def with_more_categories(forest: Forest, before: dict[int, int], after: dict[int, int]) -> Forest:
     """Widen the sets from one count of each feature's categories to another. The new ones go the
     way of missing values, as they did while they were unknown."""
