@@ -136,7 +136,9 @@ class Params(TaskParams):
 
     def plain(self) -> dict[str, Any]:
         """Every parameter that a model keeps. Its functions and its checkpoints are not."""
-        values = {field.name: plain(getattr(self, field.name)) for field in dataclasses.fields(self)}
+        values = {
+            field.name: plain(getattr(self, field.name)) for field in dataclasses.fields(self)
+        }
         return values | NO_CHECKPOINT
 
     def rate_at(self, round: int) -> float:

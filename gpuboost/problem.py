@@ -39,7 +39,7 @@ def pose_problem(
     schema = data.schema if earlier is None else earlier.schema
     if any(other != schema for other in collective.gather(schema)):
         raise ValueError("the processes' tables differ in their columns or categories")
-    _refuse_unused(params, data, schema)
+    check_tables(params, data, evals, schema)
     directions = read_directions(params.monotone_constraints, schema)
     interactions = read_interactions(params.interaction_constraints, schema)
 
@@ -50,8 +50,6 @@ def pose_problem(
         base_margin = earlier.forest.base_margin
 
     def make_table(dataset: Dataset) -> Table:
-        if (dataset.base_margin is not None) != has_offsets:
-            raise ValueError("base_margin must be given for all sets or for none; 0 is allowed")
         features = stored_like(dataset.features_for(schema), data.features)
         if earlier is None and not has_offsets:
             return Table(features, None)
@@ -91,7 +89,13 @@ def pose_problem(
     )
 
 
-def _refuse_unused(params: Params, data: Dataset, schema: Schema) -> None:
+def check_tables(params: Params, data: Dataset, evals: dict[str, Dataset], schema: Schema) -> None:
+    for name, table in evals.items():
+        if (table.base_margin is None) != (data.base_margin is None):
+            raise ValueError(
+                f"in the evaluation set {name!r}: base_margin must be given for all sets or for "
+                "none; 0 is allowed"
+            )
     for name in ("max_cat_to_onehot", "max_cat_threshold"):
         if getattr(params, name) is not None and not schema.categories:
             raise ValueError(f"{name} has no effect without categorical features; leave it out")

@@ -45,7 +45,7 @@ class Run:
         self._params, self._problem, self._backend = params, problem, backend
         self._eval_names, self._checkpoint, self._collective = eval_names, checkpoint, collective
         self.device, self.rounds_per_collect = backend.name, backend.rounds_per_collect
-        self.metrics = problem.task.metrics
+        self.metrics, self.schema = problem.task.metrics, problem.schema
         self.first_round = 0 if earlier is None else earlier.n_rounds
         self.scores: list[Scores] = []  # of each finished round
         stored = checkpoint.stored if checkpoint else None

@@ -3,11 +3,12 @@
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
+from gpuboost import automatic
 from gpuboost.booster import Booster
-from gpuboost.boosting import RoundInfo, fit
+from gpuboost.boosting import RoundInfo
 from gpuboost.collective import SingleProcess
 from gpuboost.data.dataset import Dataset
-from gpuboost.params import Params
+from gpuboost.params import given_params
 
 
 def train(
@@ -27,7 +28,7 @@ def train(
     `n_estimators` and `objective`. Each `(dataset, name)` of `evals` is scored after every round,
     and early stopping watches the last metric of the last.
     """
-    checked = Params.from_mapping(
+    given = given_params(
         params,
         n_estimators=num_boost_round,
         objective=obj,
@@ -47,7 +48,7 @@ def train(
                 named[name] = dataset
             case _:
                 raise TypeError("evals must be a list of (Dataset, name) pairs")
-    return fit(checked, dtrain, named, SingleProcess(), xgb_model)
+    return automatic.fit(given, dtrain, named, SingleProcess(), xgb_model)
 
 
 def check_dataset(dtrain: object) -> None:

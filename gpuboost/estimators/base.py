@@ -2,8 +2,9 @@
 
 import dataclasses
 import inspect
+import os
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 from sklearn.base import BaseEstimator
@@ -11,13 +12,13 @@ from sklearn.utils.validation import check_is_fitted
 
 from gpuboost.arrays import Array, read_only
 from gpuboost.backends.cpu.scoring import CpuScorer
-from gpuboost.booster import Booster
+from gpuboost.boosting import TrainingInterrupted
 from gpuboost.collective import SingleProcess
 from gpuboost.data.dataset import Dataset
 from gpuboost.data.labels import Labels
 from gpuboost.formulas.tracing import is_scalar_objective
 from gpuboost.objectives.sample import lift_weights
-from gpuboost.params import Params, Schedule
+from gpuboost.params import NO_CHECKPOINT, Params, Schedule, plain
 from gpuboost.task import pose_task
 from gpuboost.task_params import TaskParams
 from gpuboost.threads import Pool
@@ -29,24 +30,28 @@ PerSet = Sequence[Any] | None  # one entry for each evaluation set
 
 @dataclasses.dataclass(kw_only=True, eq=False, repr=False)
 class Estimator(BaseEstimator):  # type: ignore[misc]
+    kind: ClassVar[str]  # as a model file names it
+
     objective: str | Callable[..., Any] | None = None
-    n_estimators: int = Params.n_estimators
-    learning_rate: Schedule = Params.learning_rate
-    max_depth: int = Params.max_depth
-    max_leaves: int = Params.max_leaves
-    grow_policy: str = Params.grow_policy
-    max_bin: int = Params.max_bin
-    min_child_weight: float = Params.min_child_weight
-    reg_lambda: float = Params.reg_lambda
-    reg_alpha: float = Params.reg_alpha
-    gamma: float = Params.gamma
-    max_delta_step: float = Params.max_delta_step
-    num_parallel_tree: int = Params.num_parallel_tree
-    subsample: float = Params.subsample
-    sampling_method: str = Params.sampling_method
-    colsample_bytree: float = Params.colsample_bytree
-    colsample_bylevel: float = Params.colsample_bylevel
-    colsample_bynode: float = Params.colsample_bynode
+    n_estimators: int | None = None
+    learning_rate: Schedule | None = None
+    max_depth: int | None = None
+    max_leaves: int | None = None
+    grow_policy: str | None = None
+    max_bin: int | None = None
+    min_child_weight: float | None = None
+    reg_lambda: float | None = None
+    reg_alpha: float | None = None
+    gamma: float | None = None
+    max_delta_step: float | None = None
+    path_smooth: float | None = None
+    random_strength: float | None = None
+    num_parallel_tree: int | None = None
+    subsample: float | None = None
+    sampling_method: str | None = None
+    colsample_bytree: float | None = None
+    colsample_bylevel: float | None = None
+    colsample_bynode: float | None = None
     monotone_constraints: Any = None
     interaction_constraints: Any = None
     feature_types: Sequence[str] | None = None
@@ -57,6 +62,8 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
     early_stopping_rounds: int | None = None
     time_limit: float | None = None
     callbacks: Sequence[Callable[[Any], bool | None]] | None = None
+    checkpoint: str | os.PathLike[str] | None = None
+    checkpoint_seconds: float | None = None
     gradient_limbs: int | None = None
     random_state: int | np.random.RandomState | None = None
     n_jobs: int | None = None
@@ -69,7 +76,12 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
         return tags
 
     def _train(
-        self, task: dict[str, Any], data: Dataset, evals: list[tuple[Dataset, str]], xgb_model: Any
+        self,
+        task: dict[str, Any],
+        data: Dataset,
+        evals: list[tuple[Dataset, str]],
+        xgb_model: Any,
+        classes: Array | None = None,
     ) -> None:
         """`task` has the default objective, and any parameter that the labels decide."""
         known = {field.name for field in dataclasses.fields(Params)}
@@ -81,7 +93,37 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
         if isinstance(self.random_state, np.random.RandomState):
             params["random_state"] = self.random_state.randint(2**31 - 1)
 
-        self.booster_: Booster = train(params, data, evals=evals, xgb_model=booster_of(xgb_model))
+        try:
+            booster = train(params, data, evals=evals, xgb_model=booster_of(xgb_model))
+        except TrainingInterrupted as error:
+            self.booster_ = error.booster = dataclasses.replace(error.booster, classes=classes)
+            raise
+        self.booster_ = dataclasses.replace(booster, classes=classes)
+
+    def shap_values(self, X: Any, **options: Any) -> Any:
+        """See `Booster.shap_values`."""
+        return booster_of(self).shap_values(X, **self._running(options))
+
+    def shap_interaction_values(self, X: Any, **options: Any) -> Any:
+        """See `Booster.shap_interaction_values`."""
+        return booster_of(self).shap_interaction_values(X, **self._running(options))
+
+    def explanation(self, X: Any, **options: Any) -> Any:
+        """See `Booster.explanation`."""
+        return booster_of(self).explanation(X, **self._running(options))
+
+    def _running(self, options: dict[str, Any]) -> dict[str, Any]:
+        """A device that has been set since training takes the place of training's."""
+        changed = self.device != self.booster_.params["device"]
+        return {"device": self.device if changed else None, "n_jobs": self.n_jobs} | options
+
+    def save_model(self, path: str | os.PathLike[str], format: str = "gpuboost") -> None:
+        """Write a file from which `load_model` makes this estimator again, or one for XGBoost."""
+        from gpuboost import formats
+
+        params = plain(self.get_params(False)) | NO_CHECKPOINT
+        extra = {"estimator": {"kind": self.kind, "params": params}}
+        formats.save_model(booster_of(self), path, format, extra if format == "gpuboost" else None)
 
     # All that is fitted is in `booster_`.
 
@@ -94,6 +136,17 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
         if self.booster_.schema.names is None:
             raise AttributeError("the model was fitted on columns without names")
         return np.array(self.booster_.schema.names, object)
+
+    @property
+    def recipes_(self) -> list[dict[str, Any]]:
+        """The values chosen for each member of the blend; empty if nothing was chosen."""
+        return list(self.booster_.params.get("recipes", ()))
+
+    @property
+    def feature_importances_(self) -> Array:
+        """Each feature's share of the gain of all splits."""
+        gains = self.booster_.importances("total_gain")
+        return np.asarray(gains / (gains.sum() or 1.0))
 
     @property
     def evals_result_(self) -> dict[str, dict[str, list[float]]]:

@@ -11,6 +11,7 @@ from gpuboost.arrays import Array
 from gpuboost.booster import Booster
 from gpuboost.checks import check_number
 from gpuboost.data.classes import number_labels, read_classes
+from gpuboost.data.columns import as_array
 from gpuboost.data.dataset import Dataset
 from gpuboost.data.features import as_floats
 from gpuboost.data.labels import read_labels, refuse_rows
@@ -27,6 +28,8 @@ class GPUBoostClassifier(ClassifierMixin, Estimator):  # type: ignore[misc]
     After `fit`, `booster_` holds the model, `classes_` the sorted labels and `evals_result_` the
     evaluation sets' scores.
     """
+
+    kind = "classifier"
 
     class_weight: Mapping[Any, float] | str | None = None
     scale_pos_weight: float | None = None
@@ -52,7 +55,7 @@ class GPUBoostClassifier(ClassifierMixin, Estimator):  # type: ignore[misc]
 
         `y` has a label of any type for each row, or a column of 0 and 1 for each of several labels.
         """
-        is_multi_label = np.asarray(y).shape[1:] not in ((), (1,))
+        is_multi_label = as_array(y).shape[1:] not in ((), (1,))
         earlier = booster_of(xgb_model)
         if is_multi_label:
             numbers = _read_indicators(y)
@@ -86,10 +89,8 @@ class GPUBoostClassifier(ClassifierMixin, Estimator):  # type: ignore[misc]
             sample_weight_eval_set=sample_weight_eval_set,
             base_margin_eval_set=base_margin_eval_set,
         )
-        self._train(
-            self._task(2 if is_multi_label else len(classes), bool(evals)), data, evals, earlier
-        )
-        self.booster_ = dataclasses.replace(self.booster_, classes=classes)
+        task = self._task(2 if is_multi_label else len(classes), bool(evals))
+        self._train(task, data, evals, earlier, classes)
         return self
 
     @property

@@ -19,6 +19,8 @@ class GPUBoostRanker(Estimator):
     After `fit`, `booster_` holds the model and `evals_result_` the evaluation sets' scores.
     """
 
+    kind = "ranker"
+
     lambdarank_num_pair_per_sample: int | None = None
     ndcg_exp_gain: bool | None = None
 

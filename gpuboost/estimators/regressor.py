@@ -21,6 +21,8 @@ class GPUBoostRegressor(RegressorMixin, Estimator):  # type: ignore[misc]
     After `fit`, `booster_` holds the model and `evals_result_` the evaluation sets' scores.
     """
 
+    kind = "regressor"
+
     quantile_alpha: Any = None
     huber_slope: float | None = None
     tweedie_variance_power: float | None = None

@@ -42,18 +42,22 @@ def read_interactions(constraints: Any, schema: Schema) -> Array:
 
     The features on a way from the root must all be one feature, or all lie in one set.
     """
-    name = "interaction_constraints"
     if constraints is None:
         return np.zeros((schema.n_features, 0), np.int64)
-    constraints = _parse(constraints)
-    if not _is_list(constraints) or not all(map(_is_list, constraints := list(constraints))):
-        raise ValueError(f"{name} must be a list of lists of features, not {constraints!r}")
-    sets = [{_locate(key, schema, name) for key in keys} for keys in constraints]
-    sets = [features for features in sets if len(features) > 1]
+    sets = [
+        features for features in read_interaction_sets(constraints, schema) if len(features) > 1
+    ]
     masks = np.zeros((schema.n_features, len(sets) // 64 + 1), np.uint64)
     for number, features in enumerate(sets):
         masks[list(features), number // 64] |= np.uint64(1 << number % 64)
     return masks.view(np.int64)
+
+
+def read_interaction_sets(constraints: Any, schema: Schema) -> list[set[int]]:
+    name, constraints = "interaction_constraints", _parse(constraints)
+    if not _is_list(constraints) or not all(map(_is_list, constraints := list(constraints))):
+        raise ValueError(f"{name} must be a list of lists of features, not {constraints!r}")
+    return [{_locate(key, schema, name) for key in keys} for keys in constraints]
 
 
 def _parse(constraints: Any) -> Any:

@@ -1,0 +1,129 @@
+"""The mean of several models, trained as one whose rounds they take turns to add."""
+
+import dataclasses
+import functools
+from typing import NamedTuple
+
+import numpy as np
+
+from gpuboost.arrays import Array
+from gpuboost.automatic.encoding import Encoding
+from gpuboost.backends.cpu.scoring import CpuScorer
+from gpuboost.booster import Booster
+from gpuboost.data.dataset import Dataset, first_margins
+from gpuboost.data.sparse import Features
+from gpuboost.model.forest import Forest, concatenate, take_trees
+from gpuboost.objectives.point import identity
+from gpuboost.prediction import ALL_TREES, Predictor
+from gpuboost.run import Run, Scores, curves_of
+from gpuboost.task import Task
+from gpuboost.threads import Pool
+
+
+class Member(NamedTuple):
+    run: Run  # with the evaluation sets only if it is alone
+    n_rounds: int
+    encoding: Encoding
+
+
+def decoded(booster: Booster, encoding: Encoding, data: Dataset) -> Booster:
+    """A model of an encoded table, as one of `data`."""
+    return dataclasses.replace(
+        booster,
+        forest=encoding.decode(booster.forest),
+        schema=data.schema,
+        float64_features=encoding.originals(booster.float64_features),
+    )
+
+
+class Blend:
+    """Any first rounds of it hold the same share of each member's."""
+
+    def __init__(
+        self, members: list[Member], data: Dataset, evals: dict[str, Dataset], task: Task
+    ) -> None:
+        self._members, self._data = members, data
+        first = members[0].run
+        self.device, self.metrics, self.first_round = first.device, first.metrics, 0
+        self.rounds_per_collect = min(member.run.rounds_per_collect for member in members)
+        self.scores: list[Scores] = []
+        counts = [member.n_rounds for member in members]
+        times = np.concatenate([(np.arange(count) + 0.5) / count for count in counts])
+        self._turns = np.repeat(np.arange(len(members)), counts)[np.argsort(times, kind="stable")]
+        self._judge = _Judge(members, data, evals, task) if evals and len(members) > 1 else None
+
+    def advance(self, count: int) -> list[Scores]:
+        if len(self._members) == 1:
+            self.scores += self._members[0].run.advance(count)
+            return self.scores[-count:]
+        turns = self._turns[len(self.scores) :][:count].tolist()
+        rounds = [len(member.run.scores) for member in self._members]
+        for index in sorted(set(turns)):
+            self._members[index].run.advance(turns.count(index))
+        for index in turns:
+            rounds[index] += 1
+            if self._judge is None:
+                self.scores.append({})
+            else:
+                trees = self._members[index].run.forest(rounds[index] - 1, rounds[index])
+                self.scores.append(self._judge.add(index, self._share(trees)))
+        return self.scores[-count:]
+
+    def _share(self, forest: Forest) -> Forest:
+        nodes = forest.nodes.copy()
+        nodes["value"] /= len(self._members)
+        return forest._replace(nodes=nodes)
+
+    def booster(self, best: int | None = None) -> Booster:
+        turns = self._turns[: len(self.scores)]
+        if len(self._members) == 1:
+            run, _, encoding = self._members[0]
+            return decoded(run.booster(best), encoding, self._data)
+        counts = np.bincount(turns, minlength=len(self._members)).tolist()
+        parts = [
+            decoded(
+                run.booster(count - 1 if count < len(run.scores) else None), encoding, self._data
+            )
+            for (run, _, encoding), count in zip(self._members, counts, strict=True)
+            if count
+        ]
+        forest = functools.reduce(concatenate, (part.forest for part in parts))
+        trees = np.arange(len(forest.depths)).reshape(len(turns), -1)
+        order = np.argsort(np.argsort(turns, kind="stable"))
+        return dataclasses.replace(
+            parts[0],
+            forest=self._share(take_trees(forest, trees[order].reshape(-1))),
+            n_rounds=len(turns),
+            evals_result=curves_of(self.scores),
+            best_iteration=None,
+            best_score=None,
+            float64_features=tuple(sorted({f for part in parts for f in part.float64_features})),
+        )
+
+
+class _Judge:
+    """Scores the blend on the evaluation sets, which no member can do alone."""
+
+    def __init__(
+        self, members: list[Member], data: Dataset, evals: dict[str, Dataset], task: Task
+    ) -> None:
+        self._names, self._metrics = list(evals), [metric.name for metric in task.metrics]
+        self._features: list[list[Features]] = [
+            [m.encoding.encode(table).features_for(m.run.schema) for table in evals.values()]
+            for m in members
+        ]
+        self._margins: list[Array] = [
+            np.ascontiguousarray(first_margins(table.base_margin, len(table), task.base_margin).T)
+            for table in (data, *evals.values())
+        ]
+        self._scorer = CpuScorer(task, self._margins, Pool(1), task.samples[0].collective)
+
+    def add(self, member: int, trees: Forest) -> Scores:
+        predictor = Predictor(trees)
+        for features, margins in zip(self._features[member], self._margins[1:], strict=True):
+            by_row = np.ascontiguousarray(margins.T)
+            margins[:] = predictor.predict(features, by_row, identity, ALL_TREES, "cpu", 1).T
+        self._scorer.evaluate()
+        (sets,) = self._scorer.collect()
+        by_metric = (dict(zip(self._metrics, values, strict=True)) for values in sets)
+        return dict(zip(self._names, by_metric, strict=True))

@@ -1,0 +1,103 @@
+"""The rows that a fit holds out, to judge its recipes and their rounds by."""
+
+import dataclasses
+import math
+
+import numpy as np
+
+from gpuboost.arrays import Array
+from gpuboost.automatic.draws import draw_below
+from gpuboost.collective import Collective, locate_rows
+from gpuboost.data.dataset import Dataset
+from gpuboost.data.labels import Labels
+from gpuboost.formulas.elementary import HOLDING_OUT
+from gpuboost.objectives.sample import Sample
+from gpuboost.task import Task
+
+FEWEST_ROWS = 10
+WANTED_ROWS = 6000  # further parts are held out, in turn, until this many rows have been
+ENOUGH_ROWS = 50_000  # a part shrinks from a fifth to a twentieth rather than pass this
+_OUTLIER = 1e4
+
+
+def hold_out(data: Dataset, task: Task, seed: int) -> tuple[list[tuple[Dataset, Dataset]], int]:
+    """Pairs of training and held-out rows, and the number of parts that the table was cut into.
+
+    There are no pairs if held-out rows could not tell a good model from a bad one.
+    """
+    sample, objective = task.samples[0], task.objective
+    collective = sample.collective
+    total = locate_rows(len(data), collective)[1]
+    n_parts = min(max(total // ENOUGH_ROWS, 5), 20)
+    if total < FEWEST_ROWS or (task.metrics[-1].name == "rmse" and _has_outliers(sample)):
+        return [], n_parts
+    if (qid := data.labels.qid) is not None and objective.kind == "ranking":
+        parts = _deal(np.zeros(qid.max() + 1, np.int64), n_parts, seed, collective)[qid]
+    else:
+        parts = _deal(_strata(sample, objective.kind), n_parts, seed, collective)
+
+    pairs = []
+    has_weight = sample.all_weights > 0
+    for part in range(min(math.ceil(WANTED_ROWS * n_parts / total), n_parts)):
+        is_held = (parts == part) & has_weight
+        counts = (int(is_held.sum()), int((has_weight & ~is_held).sum()))
+        if all(map(sum, zip(*collective.gather(counts), strict=True))):
+            rest, held = data.take(np.flatnonzero(~is_held)), data.take(np.flatnonzero(is_held))
+            if objective.kind == "binary" and objective.shape != 1 and held.labels.n_columns == 1:
+                held.labels = _weigh_positives(held.labels, objective.shape)
+            if _can_judge(task, rest, held):
+                pairs.append((rest, held))
+    return pairs, n_parts
+
+
+def _strata(sample: Sample, kind: str) -> Array:
+    labels = sample.columns[0]
+    if kind == "classes":
+        return labels.astype(np.int64)
+    return (labels > {"binary": 0.5, "cox": 0.0}.get(kind, math.inf)).astype(np.int64)
+
+
+def _deal(strata: Array, n_parts: int, seed: int, collective: Collective) -> Array:
+    """Each row's part, or -1 if it is alone in its stratum.
+
+    A stratum's rows go round the parts, starting each lap at a random one.
+    """
+    size = max(collective.gather(int(strata.max(initial=0)))) + 1
+    own = np.bincount(strata, minlength=size)
+    counts = np.array(collective.gather(own))
+    totals = counts.sum(axis=0)
+    # Were the rows of all processes sorted by stratum, these would be their places.
+    shifts = np.cumsum(totals) - totals + counts[: collective.rank].sum(axis=0)
+    order = np.argsort(strata.astype(np.uint16), kind="stable")
+    places = np.empty(len(strata), np.int64)
+    places[order] = np.arange(len(strata)) + np.repeat(shifts - (np.cumsum(own) - own), own)
+    parts = (places + draw_below(n_parts, places // n_parts, seed, HOLDING_OUT)) % n_parts
+    return np.where(totals[strata] > 1, parts, -1)
+
+
+def _has_outliers(sample: Sample) -> bool:
+    """Whether a few labels are so far out that a squared error would measure nothing else."""
+    for column in sample.columns:
+        distances = np.abs(column - sample.quantiles(column, (0.5,))[0])
+        share = sample.mean(distances > 0)
+        usual, largest = sample.quantiles(distances, (1 - 0.1 * share, 1.0))
+        if largest > _OUTLIER * usual:
+            return True
+    return False
+
+
+def _weigh_positives(labels: Labels, factor: object) -> Labels:
+    """A metric ignores scale_pos_weight, and would stop a model for following it."""
+    weights = np.where(labels.label == 1, factor, 1.0)  # type: ignore[call-overload]
+    given = labels.row_weight
+    return dataclasses.replace(labels, weight=weights if given is None else weights * given)
+
+
+def _can_judge(task: Task, rest: Dataset, held: Dataset) -> bool:
+    collective = task.samples[0].collective
+    try:
+        task.objective.check_training(Sample(rest.labels, collective))
+        task.metrics[-1].check(Sample(held.labels, collective))
+    except ValueError:
+        return False
+    return True
