@@ -98,11 +98,14 @@ class _Search:
             trials = self._try_all(recipes, folds, n_parts)
             del folds
             limit = trials[0].loss + _TOLERANCE * abs(trials[0].loss)
-            return self._train([t.recipe for t in trials[:_MOST_MEMBERS] if t.loss <= limit])
+            model = self._train([t.recipe for t in trials[:_MOST_MEMBERS] if t.loss <= limit])
         except KeyboardInterrupt as error:
             if self._so_far is None or isinstance(error, TrainingInterrupted):
                 raise
             raise TrainingInterrupted(self._so_far) from None
+        metric = self._task.metrics[-1]
+        score = {metric.name: -trials[0].loss if metric.higher_is_better else trials[0].loss}
+        return dataclasses.replace(model, params=model.params | {"held_out": score})
 
     def _with_given(self, recipe: Recipe) -> Recipe:
         chosen = recipe.params | ({"max_depth": 0} if self._params.max_leaves else {})
