@@ -24,8 +24,6 @@ from gpuboost.prediction import ALL_TREES, Predictor
 
 IterationRange = tuple[int, int] | None
 
-_FLOAT32, _FLOAT64 = np.dtype(np.float32), np.dtype(np.float64)
-
 
 @dataclasses.dataclass(frozen=True, eq=False, repr=False)
 class Booster:
@@ -158,16 +156,15 @@ class Booster:
         `defaults` has a `device` and `n_jobs` to use in place of the training parameters.
         """
         trees = ALL_TREES if iteration_range is None else self._trees_of(iteration_range)
-        is_bare = base_margin is None and device is None and n_jobs is None
-        if is_bare and link and self._takes_as_it_is(X):
-            return self._predictor.predict_rows(X, self.forest.base_margin[None], link, trees)
-
-        features, margins = self._features_of(X), None
+        features = self._features_of(X)
+        n_rows, margins = len(features), None
         if link is not None:
-            offsets = self._offsets_of(X, base_margin, len(features))
-            n_rows = 1 if offsets is None else len(features)
-            margins = first_margins(offsets, n_rows, self.forest.base_margin)
-        is_large = is_large_prediction(len(features), len(self.forest.depths[trees]))
+            offsets, base = self._offsets_of(X, base_margin, n_rows), self.forest.base_margin
+            margins = base[None] if offsets is None else first_margins(offsets, n_rows, base)
+            is_unplaced = device is None and n_jobs is None
+            if is_unplaced and n_rows < FEW_ROWS and type(features) is np.ndarray:
+                return self._predictor.predict_rows(features, margins, link, trees)
+        is_large = is_large_prediction(n_rows, len(self.forest.depths[trees]))
         running = self.placement(device, n_jobs, is_large or bool(home_of(features)), defaults)
         return self._predictor.predict(features, margins, link or identity, trees, *running)
 
@@ -184,17 +181,6 @@ class Booster:
 
     def __getstate__(self) -> dict[str, Any]:
         return {field.name: getattr(self, field.name) for field in dataclasses.fields(self)}
-
-    def _takes_as_it_is(self, X: Any) -> bool:
-        """Whether `X` is a few rows that reading would neither change nor refuse."""
-        schema = self.schema
-        return (
-            type(X) is np.ndarray
-            and X.shape[1:] == (schema.n_features,)
-            and len(X) < FEW_ROWS
-            and (X.dtype == _FLOAT32 or (X.dtype == _FLOAT64 and not schema.rounds_to_float32))
-            and not (schema.categories or schema.times or schema.origins or self.needs_base_margin)
-        )
 
     def _trees_of(self, iteration_range: Any) -> slice:
         if np.shape(iteration_range) != (2,):

@@ -17,6 +17,7 @@ from gpuboost.boosting import RoundInfo, boost
 from gpuboost.checks import check_number
 from gpuboost.collective import SingleProcess
 from gpuboost.data.dataset import Dataset
+from gpuboost.data.device import to_host
 from gpuboost.params import Params
 from gpuboost.run import Run, Scores, open_run
 from gpuboost.training import check_dataset
@@ -76,7 +77,7 @@ def cv(
     by_fold = [booster.predict(test) for booster, test in zip(boosters, tests, strict=True)]
     totals, counts = np.zeros((2, len(dtrain), *by_fold[0].shape[1:]))
     for (_, rows), predictions in zip(splits, by_fold, strict=True):
-        np.add.at(totals, rows, predictions)
+        np.add.at(totals, rows, to_host(predictions))
         np.add.at(counts, rows, 1)
     curves = [booster.evals_result["test"] for booster in boosters]
     return CVResult(

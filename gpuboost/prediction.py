@@ -9,7 +9,7 @@ from gpuboost.backends.cpu.predict import walk_table
 from gpuboost.backends.cpu.predict_rows import FEW_ROWS, TREES_IN_FLIGHT, add_rows
 from gpuboost.backends.cpu.predict_tiles import plan_tops
 from gpuboost.data.device import beside, home_of
-from gpuboost.data.sparse import Features, SparseTable
+from gpuboost.data.sparse import Features, SparseTable, expand
 from gpuboost.devices import Card, is_large_prediction, run_on_device
 from gpuboost.model.compact import CompactForest, compact, key_type
 from gpuboost.model.forest import Forest
@@ -18,6 +18,7 @@ from gpuboost.objectives.point import Link
 from gpuboost.threads import Pool
 
 THREADED_WALKS = 500_000  # rows x trees; fewer take about as long as starting threads does
+_FEW_CELLS = 1 << 20  # bounds the dense form of a few sparse rows
 ALL_TREES = slice(None)
 
 
@@ -41,11 +42,10 @@ class Predictor:
     def predict_rows(self, rows: Array, margins: Array, link: Link, trees: slice) -> Array:
         """As `predict`, for a few rows of a host array."""
         form = self._form(rows.dtype, trees)
-        result = np.empty((len(rows), margins.shape[1]))
-        result[:] = margins
-        keys = np.empty(len(form.slots), key_type(rows.dtype))
+        result = margins.copy() if len(margins) == len(rows) else margins.repeat(len(rows), 0)
+        room = np.empty(len(form.slots) + TREES_IN_FLIGHT, key_type(rows.dtype))
         # The copy has one layout whatever the caller's is, so the loop compiles once.
-        add_rows(*form, rows.copy(), result, keys, np.empty(TREES_IN_FLIGHT, np.int64))
+        add_rows(*form, rows.copy(), result, room)
         apply_link(link, result)
         return result
 
@@ -69,8 +69,8 @@ class Predictor:
         def on_cpu() -> Array:
             if margins is None:
                 result = np.empty((n_rows, len(form.trees)), np.int32)
-            elif 0 < n_rows < FEW_ROWS and not isinstance(features, SparseTable):
-                return self.predict_rows(np.asarray(features), margins, link, trees)
+            elif 0 < n_rows < FEW_ROWS and n_rows * features.shape[1] <= _FEW_CELLS:
+                return self.predict_rows(_as_array(features), margins, link, trees)
             else:
                 result = np.full((n_rows, margins.shape[1]), margins)
             if self._tops is None:
@@ -87,3 +87,9 @@ class Predictor:
         with Pool(1 if is_small else n_jobs) as pool:
             result = run_on_device(device, is_large, on_cpu, on_gpu, home_of(features))
         return beside(features, result)
+
+
+def _as_array(features: Features) -> Array:
+    if isinstance(features, SparseTable):
+        return expand(features.matrix, features.absent)
+    return np.asarray(features)

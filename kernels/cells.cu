@@ -85,3 +85,14 @@ extern "C" __global__ void __launch_bounds__(ROW_THREADS)
     }
   });
 }
+
+// Sets `marks` [feature] to 1 where a value's key is at least `bound` away from 0.
+extern "C" __global__ void __launch_bounds__(ROW_THREADS)
+    mark_large(Chunk chunk, i32 n_features, i64 bound, i32* marks) {
+  for_own_rows(chunk.n_rows * n_features, [&](i64 cell) {
+    const u32 row = u32(cell) / u32(n_features), feature = u32(cell) - row * n_features;
+    const Key key = read_key(chunk, row, feature);
+    if (max(key.order, -key.order) >= bound && !__ldcg(marks + feature))
+      atomicMax(marks + feature, 1);
+  });
+}

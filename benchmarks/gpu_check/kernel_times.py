@@ -18,6 +18,7 @@ from benchmarks.gpu_check.fitting import fit, predict
 from benchmarks.gpu_check.floors import Floors, feature_bytes, least_bytes
 from benchmarks.gpu_check.options import Options
 from benchmarks.gpu_check.shapes import FEATURE_SCALE, feature_cases, timed_cases
+from benchmarks.gpu_check.workload import integers_on_the_gpu, serve
 from benchmarks.libraries.base import WARM_UP_ROUNDS
 from benchmarks.results import Row
 from benchmarks.sharing import load, share
@@ -28,6 +29,7 @@ from gpuboost.devices import find_card
 
 COPY_BYTES = 1 << 30  # far more than any L2 cache holds
 N_COPIES = 5
+GPU_ARRAY_ROWS = 1_000_000
 
 Span = tuple[Any, Any]  # the events before and after some work
 Spans = dict[str, list[Span]]  # by kernel
@@ -38,14 +40,21 @@ def run(options: Options) -> Iterator[Row]:
     yield {"copy_bytes_per_second": bandwidth}
     for case in timed_cases(options.rounds):
         booster, X, spans = _time_case(case, options, evaluate=False)
-        yield from _rows(case, X, spans, least_bytes(booster, X, case.params), bandwidth)
+        yield from _rows(
+            case.name, case.rounds, X, spans, least_bytes(booster, X, case.params), bandwidth
+        )
     larger = options._replace(scale=options.scale * FEATURE_SCALE)
     for case in feature_cases(options.rounds):
         booster, X, spans = _time_case(case, larger, evaluate=True)
         launches = {name: len(of_kernel) for name, of_kernel in spans.items()}
-        yield from _rows(
-            case, X, spans, feature_bytes(booster, X, case.params, launches), bandwidth
-        )
+        floors = feature_bytes(booster, X, case.params, launches)
+        yield from _rows(case.name, case.rounds, X, spans, floors, bandwidth)
+    n_rows = round(GPU_ARRAY_ROWS * options.scale)
+    X = integers_on_the_gpu(n_rows)
+    serve(X, 1)  # loads the kernels
+    with _timed_launches() as spans:
+        serve(X, n_rows)
+    yield from _rows("integers on the GPU", 1, X, spans, {}, bandwidth)
 
 
 def copy_bandwidth(n_bytes: int) -> float:
@@ -70,19 +79,21 @@ def _time_case(case: Case, options: Options, *, evaluate: bool) -> tuple[Booster
     return booster, table.X, spans
 
 
-def _rows(case: Case, X: Any, spans: Spans, floors: Floors, bandwidth: float) -> Iterator[Row]:
+def _rows(
+    case: str, rounds: int, X: Any, spans: Spans, floors: Floors, bandwidth: float
+) -> Iterator[Row]:
     for names in dict.fromkeys([*((name,) for name in spans), *floors]):
         launches = [span for name in names for span in spans.get(name, ())]
         milliseconds = sum(map(_milliseconds, launches))
         floor = 1000 * floors[names] / bandwidth if names in floors else None
         yield {
-            "case": case.name,
+            "case": case,
             "rows": X.shape[0],
             "features": X.shape[1],
             "kernel": " + ".join(names),
             "launches": len(launches),
             "ms": milliseconds,
-            "ms_per_round": milliseconds / case.rounds,
+            "ms_per_round": milliseconds / rounds,
             "floor_ms": floor,
             "times_floor": milliseconds / floor if floor else None,
         }

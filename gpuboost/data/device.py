@@ -1,7 +1,6 @@
 """Arrays that are already on a GPU, from any library that speaks DLPack."""
 
 import contextlib
-import copy
 import importlib
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any, Self
@@ -16,11 +15,16 @@ from gpuboost.threads import Pool
 MANTISSA_BITS = {"bfloat16": 7, "float16": 10, "float32": 23, "float64": 52}
 
 _DLPACK_CUDA = (2, 13)  # device memory and managed memory
+_NO_CARD = contextlib.nullcontext()
 
 
 def is_on_gpu(obj: Any) -> bool:
-    locate = getattr(type(obj), "__dlpack_device__", None)
-    return locate is not None and locate(obj)[0] in _DLPACK_CUDA
+    if type(obj) is np.ndarray:  # the usual case, which one row's prediction should not wait for
+        return False
+    try:
+        return type(obj).__dlpack_device__(obj)[0] in _DLPACK_CUDA
+    except (AttributeError, BufferError, TypeError, ValueError):  # Arrow's strings, for one
+        return False
 
 
 def _cupy() -> Any:
@@ -39,7 +43,7 @@ def _ordinal(obj: Any) -> int:
 
 def card_of(obj: Any) -> contextlib.AbstractContextManager[Any]:
     """The context in which an array's own methods work: its card, if it is on one."""
-    return _cupy().cuda.Device(_ordinal(obj)) if is_on_gpu(obj) else contextlib.nullcontext()
+    return _cupy().cuda.Device(_ordinal(obj)) if is_on_gpu(obj) else _NO_CARD
 
 
 def _finished(make: Callable[[Any], Any], ordinal: int) -> Any:
@@ -73,6 +77,16 @@ def beside(features: Any, result: Any) -> Any:
     return _finished(lambda cupy: cupy.asarray(result), home.ordinal)
 
 
+def pick(values: Array, indices: Any) -> Any:
+    """`values[indices]`, on the GPU if the indices are there and the values are numbers."""
+    if not is_on_gpu(indices):
+        return values.take(indices)
+    if values.dtype.kind not in "biuf":
+        return values.take(to_host(indices))
+    with card_of(indices):
+        return _cupy().asarray(values).take(indices)
+
+
 class DeviceArray(ChunkedTable):
     """A two-dimensional array on a GPU, read as float32 if that is exact and else as float64.
 
@@ -103,19 +117,18 @@ class DeviceArray(ChunkedTable):
         """Whether kernels can read the array where it lies."""
         return self.dtype == self.stored_type and self.rows is None and not self.replaced
 
+    @property
+    def _is_long(self) -> bool:
+        return self.stored_type.kind in "iu" and self.stored_type.itemsize == 8
+
     def _with(self, **changes: Any) -> Self:
-        changed = copy.copy(self)
-        vars(changed).update(changes)
+        changed = object.__new__(type(self))
+        vars(changed).update(vars(self), **changes)
         return changed
 
     def __reduce__(self) -> Any:
         """An address means nothing in another process, so a pickle holds a host array."""
         return read_only, (self[:],)
-
-    def __copy__(self) -> Self:
-        twin = object.__new__(type(self))
-        vars(twin).update(vars(self))
-        return twin
 
     def read_as(self, dtype: Any, replaced: Mapping[int, Array]) -> Self:
         return self._with(dtype=np.dtype(dtype), replaced=replaced)
@@ -146,7 +159,7 @@ class DeviceArray(ChunkedTable):
 
     def stored_columns(self, columns: Array) -> Array:
         """A host array [row, column] of the values as they are stored."""
-        if self.stored_type.kind in "iu" and self.stored_type.itemsize == 8:
+        if self._is_long:
             as_bits = self._with(stored_type=np.dtype(np.float64))  # which is copied unchanged
             return as_bits._download(columns).T.view(self.stored_type)
         values = self._download(columns).T
@@ -157,9 +170,16 @@ class DeviceArray(ChunkedTable):
         return lambda columns: sample[columns]
 
     def distinct_values(self, columns: Array, limit: int, pool: Pool) -> list[Array]:
-        from gpuboost.backends.cuda.distinct import distinct_values
+        from gpuboost.backends.cuda.survey import distinct_values
 
-        return distinct_values(self, columns, limit, pool)
+        return distinct_values(self, columns, limit)
+
+    def integers_reaching(self, bound: int) -> Array:
+        """The columns that hold a 64-bit integer of at least this magnitude."""
+        from gpuboost.backends.cuda.survey import columns_reaching
+
+        can_reach = self.size and self._is_long
+        return columns_reaching(self, bound) if can_reach else np.empty(0, np.intp)
 
     def new_result(self, n_columns: int, dtype: Any) -> Any:
         """An empty CuPy array on this card, with a row for each of these."""

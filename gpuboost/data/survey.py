@@ -20,11 +20,9 @@ from gpuboost.data.encoding import has_values, parse_numbers
 from gpuboost.data.schema import MAX_BINS, MAX_CATEGORIES, MAX_ORIGIN, Schema
 from gpuboost.data.sources import Source, name_column
 from gpuboost.data.values import NANOSECONDS, TIME_KINDS, Time, Value, kind_of, sort_key
-from gpuboost.threads import Pool
 
 _FINE_SECONDS = 2**22  # up to here, float64 seconds resolve a nanosecond
 _MIXER = 0x9E3779B97F4A7C15  # odd, so multiplying by it shuffles the 64-bit integers
-_DEVICE_VALUES = 256
 _TEXT = {"strings", "bytes"}
 
 
@@ -115,7 +113,7 @@ def _unusual_columns(source: Source) -> Iterable[int]:
     if whole is None:
         return range(n_features)
     if isinstance(whole, DeviceArray):
-        return _large_on_device(whole)
+        return list(whole.integers_reaching(LARGE).tolist())
     is_sparse, columns = scipy.sparse.issparse(whole), np.empty(0, np.intp)
     values = whole.data if is_sparse else whole
     if _has_large(values):
@@ -124,14 +122,6 @@ def _unusual_columns(source: Source) -> Iterable[int]:
     elif n_rows and not is_sparse:
         columns = np.flatnonzero(np.isnan(whole[:64]).all(axis=0))
     return list(np.unique(columns).tolist())
-
-
-def _large_on_device(array: DeviceArray) -> list[int]:
-    """Judged by each column's first distinct values, so that the table stays where it is."""
-    if array.stored_type.kind not in "iu" or array.stored_type.itemsize < 8 or not array.size:
-        return []
-    found = array.distinct_values(np.arange(array.shape[1]), _DEVICE_VALUES, Pool(1))
-    return [index for index, values in enumerate(found) if (np.abs(values) >= LARGE).any()]
 
 
 def _has_large(values: Array) -> bool:

@@ -12,11 +12,14 @@ from sklearn.utils.validation import check_is_fitted
 
 from gpuboost.arrays import Array, read_only
 from gpuboost.backends.cpu.scoring import CpuScorer
+from gpuboost.booster import Booster, IterationRange
 from gpuboost.boosting import TrainingInterrupted
 from gpuboost.collective import SingleProcess
 from gpuboost.data.dataset import Dataset
+from gpuboost.data.device import to_host
 from gpuboost.data.labels import Labels
 from gpuboost.formulas.tracing import is_scalar_objective
+from gpuboost.objectives.point import identity
 from gpuboost.objectives.sample import lift_weights
 from gpuboost.params import NO_CHECKPOINT, Params, Schedule, plain
 from gpuboost.task import pose_task
@@ -160,13 +163,27 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
     def best_score_(self) -> float | None:
         return self.booster_.best_score
 
-    def _predict(self, X: Any, base_margin: Any, *, output_margin: bool = False) -> Array:
-        check_is_fitted(self, "booster_")
-        booster = self.booster_
-        running = {"device": self.device, "n_jobs": self.n_jobs}
-        if any(booster.params[name] != value for name, value in running.items()):
-            booster = dataclasses.replace(booster, params=booster.params | running)
-        return booster.predict(X, base_margin=base_margin, output_margin=output_margin)
+    def apply(self, X: Any, *, iteration_range: IterationRange = None) -> Any:
+        """Return int32 (rows, trees): the number, within its tree, of each row's leaf."""
+        return self._fitted().infer(X, None, None, iteration_range, defaults=vars(self))
+
+    def _fitted(self) -> Booster:
+        if "booster_" not in vars(self):  # the check itself takes longer than a row does
+            check_is_fitted(self, "booster_")
+        return self.booster_
+
+    def _predict(
+        self,
+        X: Any,
+        base_margin: Any,
+        iteration_range: IterationRange = None,
+        *,
+        output_margin: bool = False,
+    ) -> Any:
+        booster = self._fitted()
+        link = identity if output_margin else booster.objective.output_link
+        result = booster.infer(X, link, base_margin, iteration_range, defaults=vars(self))
+        return result[:, 0] if result.shape[1] == 1 else result
 
 
 def booster_of(model: Any) -> Any:
@@ -178,7 +195,7 @@ def booster_of(model: Any) -> Any:
 
 def score_margins(params: TaskParams, margins: Array, labels: Labels, n_jobs: int | None) -> float:
     """The metric of `params` on these margins, negated if lower is better."""
-    by_output = np.ascontiguousarray(margins.reshape(len(margins), -1).T)
+    by_output = np.ascontiguousarray(to_host(margins).reshape(len(margins), -1).T)
     task = pose_task(params, labels, {"score": labels}, SingleProcess())
     with Pool(n_jobs) as pool:
         scorer = CpuScorer(task, [by_output, by_output], pool, SingleProcess())

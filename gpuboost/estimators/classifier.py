@@ -6,19 +6,22 @@ from typing import Any, Self
 
 import numpy as np
 from sklearn.base import ClassifierMixin
+from sklearn.metrics import accuracy_score
 
 from gpuboost.arrays import Array
-from gpuboost.booster import Booster
+from gpuboost.booster import Booster, IterationRange
 from gpuboost.checks import check_number
 from gpuboost.data.classes import number_labels, read_classes
 from gpuboost.data.columns import as_array
 from gpuboost.data.dataset import Dataset
+from gpuboost.data.device import card_of, pick, to_host
 from gpuboost.data.features import as_floats
 from gpuboost.data.labels import read_labels, refuse_rows
 from gpuboost.estimators.base import Estimator, EvalSet, PerSet, booster_of, read_evals
 from gpuboost.formulas.tracing import is_scalar_objective
 from gpuboost.objectives import Logistic, Softmax
-from gpuboost.task_params import TaskParams
+from gpuboost.objectives.logistic import sigmoid
+from gpuboost.objectives.point import softmax
 
 
 @dataclasses.dataclass(kw_only=True, eq=False, repr=False)
@@ -117,30 +120,46 @@ class GPUBoostClassifier(ClassifierMixin, Estimator):  # type: ignore[misc]
             f"{Logistic.name!r} or any function, and more take {Softmax.name!r} or an array one"
         )
 
-    def decision_function(self, X: Any, *, base_margin: Any = None) -> Array:
+    def decision_function(
+        self, X: Any, *, base_margin: Any = None, iteration_range: IterationRange = None
+    ) -> Any:
         """The margins: log-odds of the second class, or (rows, classes) before the softmax."""
-        margins = self._predict(X, base_margin, output_margin=True)
-        is_pair = margins.shape[1:] == (2,) and not self.is_multi_label_
-        return margins[:, 1] - margins[:, 0] if is_pair else margins
+        margins = self._predict(X, base_margin, iteration_range, output_margin=True)
+        if margins.shape[1:] != (2,) or self.is_multi_label_:
+            return margins
+        with card_of(margins):
+            return margins[:, 1] - margins[:, 0]
 
-    def predict_proba(self, X: Any, *, base_margin: Any = None) -> Array:
+    def _chances(self, X: Any, base_margin: Any, iteration_range: IterationRange) -> Any:
+        """(rows, outputs). The link is chosen here because a custom objective has none."""
+        booster = self._fitted()
+        link = softmax if booster.objective.kind == "classes" else sigmoid
+        return booster.infer(X, link, base_margin, iteration_range, defaults=vars(self))
+
+    def predict_proba(
+        self, X: Any, *, base_margin: Any = None, iteration_range: IterationRange = None
+    ) -> Any:
         """The probabilities, (rows, classes), in the order of `classes_`."""
-        p = self.decision_function(X, base_margin=base_margin)
-        # The link is applied here because a custom objective has none.
-        if p.ndim == 2 and not self.is_multi_label_:
-            TaskParams(Softmax.name, p.shape[1]).make_objective().transform(p)
-        else:
-            TaskParams(Logistic.name).make_objective().transform(p)
-        if len(self.classes_) == 1:
-            return np.ones((len(p), 1))
-        return np.column_stack((1.0 - p, p)) if p.ndim == 1 else p
+        p = self._chances(X, base_margin, iteration_range)
+        with card_of(p):
+            if len(self.classes_) == 1:
+                return p[:, :1] * 0.0 + 1.0
+            return np.concatenate((1.0 - p, p), axis=1) if p.shape[1] == 1 else p
 
-    def predict(self, X: Any, *, base_margin: Any = None) -> Array:
-        p = self.predict_proba(X, base_margin=base_margin)
-        labels: Array = (
-            (p > 0.5).astype(int) if self.is_multi_label_ else self.classes_[p.argmax(1)]
-        )
-        return labels
+    def predict(
+        self, X: Any, *, base_margin: Any = None, iteration_range: IterationRange = None
+    ) -> Any:
+        p, classes = self._chances(X, base_margin, iteration_range), self.classes_
+        with card_of(p):
+            if p.shape[1] == 1:
+                threshold = 0.5 if len(classes) > 1 else 1.0
+                return pick(classes, (p[:, 0] > threshold).astype(np.intp))
+            return (p > 0.5).astype(int) if self.is_multi_label_ else pick(classes, p.argmax(1))
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """The accuracy."""
+        truth, predicted, weights = map(to_host, (y, self.predict(X), sample_weight))
+        return float(accuracy_score(truth, predicted, sample_weight=weights))
 
 
 def classes_of(booster: Booster) -> Array:

@@ -3,7 +3,7 @@
 import dataclasses
 from typing import Any, Self
 
-from gpuboost.arrays import Array
+from gpuboost.booster import IterationRange
 from gpuboost.data.dataset import Dataset
 from gpuboost.data.labels import read_labels
 from gpuboost.estimators.base import Estimator, EvalSet, PerSet, read_evals, score_margins
@@ -68,9 +68,11 @@ class GPUBoostRanker(Estimator):
             X, y, weight, base_margin=margin, qid=qid, group=group, feature_types=types, ref=ref
         )
 
-    def predict(self, X: Any, *, base_margin: Any = None) -> Array:
+    def predict(
+        self, X: Any, *, base_margin: Any = None, iteration_range: IterationRange = None
+    ) -> Any:
         """Each row's score. Within a query, higher scores rank first."""
-        return self._predict(X, base_margin)
+        return self._predict(X, base_margin, iteration_range)
 
     def score(self, X: Any, y: Any, *, qid: Any = None, group: Any = None) -> float:
         """The mean NDCG of the queries. Only `rank:ndcg` has exponential gains by default."""

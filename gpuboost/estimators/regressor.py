@@ -4,9 +4,11 @@ import dataclasses
 from typing import Any, Self
 
 from sklearn.base import RegressorMixin
+from sklearn.metrics import r2_score
 
-from gpuboost.arrays import Array
+from gpuboost.booster import IterationRange
 from gpuboost.data.dataset import Dataset
+from gpuboost.data.device import to_host
 from gpuboost.data.features import as_floats
 from gpuboost.data.labels import read_labels
 from gpuboost.estimators.base import Estimator, EvalSet, PerSet, read_evals, score_margins
@@ -71,13 +73,16 @@ class GPUBoostRegressor(RegressorMixin, Estimator):  # type: ignore[misc]
         reading = {"feature_types": self.feature_types, "ref": ref, **self._labels(y)}
         return Dataset(X, weight=weight, base_margin=margin, **reading)
 
-    def predict(self, X: Any, *, base_margin: Any = None) -> Array:
-        return self._predict(X, base_margin)
+    def predict(
+        self, X: Any, *, base_margin: Any = None, iteration_range: IterationRange = None
+    ) -> Any:
+        return self._predict(X, base_margin, iteration_range)
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """R^2. For quantiles and survival, where that means nothing, the negated loss instead."""
         if self.objective not in ("reg:quantileerror", "survival:cox", "survival:aft"):
-            return float(super().score(X, y, sample_weight))
+            truth, predicted, weights = map(to_host, (y, self.predict(X), sample_weight))
+            return float(r2_score(truth, predicted, sample_weight=weights))
         names = {"objective", *self.booster_.objective.parameters}
         params = TaskParams(**{name: getattr(self, name) for name in names})
         margins = self._predict(X, None, output_margin=self.objective != "reg:quantileerror")

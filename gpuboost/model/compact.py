@@ -20,7 +20,8 @@ MISSING_LEFT, MISSING_RIGHT, CATEGORY = range(3)
 # left is CODES, and that of one that goes right is the second highest.
 CODES = 1 << 22
 
-UInt16, UInt32 = Annotated[int, np.uint16], Annotated[int, np.uint32]
+UInt16 = Annotated[int, np.uint16]
+UInt32 = Annotated[int, np.uint32]
 
 
 class SmallNode(Record):

@@ -22,7 +22,7 @@ from gpuboost.threads import Pool, claim
 
 BLOCK_BYTES = 1 << 18
 GROUP_NODES = 1024
-SLICE_WORK = 2e8  # the nanoseconds that a thread stays in compiled code, where Ctrl-C must wait
+SLICE_WORK = 1e8  # the nanoseconds that a thread stays in compiled code, where Ctrl-C must wait
 _CACHE_LINE = 64
 _ROOM_APART = 1024  # elements, so that no prefetcher takes another thread's lines
 

@@ -8,7 +8,7 @@ from gpuboost.backends.cpu.predict_tiles import child, child_by_set, key_of
 from gpuboost.formulas.primitives import formula
 from gpuboost.jit import loop, signed, unsigned
 
-FEW_ROWS = 24  # from here on, walking a whole tile takes less
+FEW_ROWS = 32  # from here on, walking a whole tile takes less
 TREES_IN_FLIGHT = 32
 
 
@@ -29,16 +29,16 @@ def add_rows(
     sets: Array,
     rows: Array,
     margins: Array,
-    keys: Array,
-    at: Array,
+    room: Array,
 ) -> None:
-    """Add a CompactForest to the margins. `keys` [slot] and int64 `at` [in flight] are room."""
+    """Add a CompactForest to margins. `room` is for the slots' keys and the trees in flight."""
+    keys, at = room[TREES_IN_FLIGHT:], room[:TREES_IN_FLIGHT]
     for row in range(len(rows)):
         for slot in range(len(slots)):
             keys[slot] = key_of(rows[row, unsigned(slots[slot] >> 2)], slots[slot] & 3)
         sums, output = margins[row], 0
-        for first in range(0, len(trees), len(at)):
-            group, depth, has_sets = trees[first : first + len(at)], 0, 0
+        for first in range(0, len(trees), TREES_IN_FLIGHT):
+            group, depth, has_sets = trees[first : first + TREES_IN_FLIGHT], 0, 0
             for i in range(len(group)):
                 at[i] = group[i].root
                 depth, has_sets = max(depth, signed(group[i].depth)), has_sets | group[i].has_sets

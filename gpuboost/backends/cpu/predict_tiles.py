@@ -1,7 +1,7 @@
-"""The steps of prediction on a tile: the keys [slot, row] of a few rows (see model/compact.py).
+"""The steps of prediction on a tile: the keys [slot, row] of some rows (see model/compact.py).
 
-Vector instructions evaluate every split of a tree's top levels for the whole tile. Below those,
-eight rows at a time descend side by side, so that their loads overlap and nothing branches.
+Vector instructions evaluate every split of a tree's top levels for the whole tile. Below those, the
+rows descend one level at a time, so that their loads overlap and nothing branches.
 """
 
 from typing import Any
@@ -18,12 +18,11 @@ from gpuboost.jit import signed, unsigned
 from gpuboost.model.compact import CATEGORY, CODES, MISSING_LEFT, CompactForest
 from gpuboost.model.keys import order_key
 
-TILE_ROWS = 64
-IN_FLIGHT = 8
+TILE_ROWS = 128
 TOP_LEVELS = 5
 _TOP_SPLITS = 2**TOP_LEVELS - 1
 # In a lopsided tree most rows arrive early, so a long walk stops to look whether all have.
-_FIRST_STEPS, _FURTHER_STEPS = 5, 3
+_BLIND_STEPS = 6
 
 
 def _bits_of(typing_context: Any, value: Any) -> Any:
@@ -122,44 +121,27 @@ descend_top: Any = intrinsic(_descend_top)
 
 
 @formula
-def _step_down(nodes: Array, keys: Array, sets: Array | None, number: int, row: int) -> int:
+def _step_down(nodes: Array, tile: Array, sets: Array | None, number: int, row: int) -> int:
     node = nodes[number]
-    key = keys[unsigned(node.slot) * unsigned(TILE_ROWS) + unsigned(row)]
+    key = tile[unsigned(node.slot) * unsigned(TILE_ROWS) + unsigned(row)]
     return child(node, key) if sets is None else child_by_set(node, key, sets)
 
 
 @formula
-def _descend_eight(nodes: Array, keys: Array, sets: Array | None, steps: int, at: Array) -> None:
-    """The rows' nodes are named one by one so that they stay in registers."""
-    a, b, c, d = unsigned(at[0]), unsigned(at[1]), unsigned(at[2]), unsigned(at[3])
-    e, f, g, h = unsigned(at[4]), unsigned(at[5]), unsigned(at[6]), unsigned(at[7])
-    for _ in range(steps):
-        a, b = _step_down(nodes, keys, sets, a, 0), _step_down(nodes, keys, sets, b, 1)
-        c, d = _step_down(nodes, keys, sets, c, 2), _step_down(nodes, keys, sets, d, 3)
-        e, f = _step_down(nodes, keys, sets, e, 4), _step_down(nodes, keys, sets, f, 5)
-        g, h = _step_down(nodes, keys, sets, g, 6), _step_down(nodes, keys, sets, h, 7)
-    at[0], at[1], at[2], at[3], at[4], at[5], at[6], at[7] = a, b, c, d, e, f, g, h
+def _descend(nodes: Array, tile: Array, sets: Array | None, steps: int, at: Array) -> None:
+    for done in range(steps):
+        if done >= _BLIND_STEPS and _have_arrived(nodes, at):
+            break
+        for i in range(TILE_ROWS):
+            at[i] = _step_down(nodes, tile, sets, at[i], i)
 
 
 @formula
 def _have_arrived(nodes: Array, at: Array) -> bool:
-    moving = 0
-    for row in range(IN_FLIGHT):
-        moving |= signed(nodes[at[row]].left ^ at[row])
-    return moving == 0
-
-
-@formula
-def _descend(nodes: Array, tile: Array, sets: Array | None, steps: int, at: Array) -> None:
-    for row in range(0, TILE_ROWS, IN_FLIGHT):
-        keys, own = tile[row:], at[row:]
-        burst, remaining = min(steps, _FIRST_STEPS), steps
-        while burst:
-            _descend_eight(nodes, keys, sets, burst, own)
-            remaining -= burst
-            burst = min(remaining, _FURTHER_STEPS)
-            if burst and _have_arrived(nodes, own):
-                break
+    row = 0
+    while row < TILE_ROWS and nodes[at[row]].left == at[row]:
+        row += 1
+    return row == TILE_ROWS
 
 
 @formula

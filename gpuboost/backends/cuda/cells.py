@@ -33,7 +33,7 @@ class Gatherer:
         self._gpu, self._table = gpu, table
         is_replaced = np.isin(columns, list(table.replaced))
         self._replacements = [table.replaced[column] for column in columns[is_replaced].tolist()]
-        homes = np.where(is_replaced, -np.cumsum(is_replaced), columns)
+        homes = np.where(is_replaced, -np.cumsum(is_replaced, dtype=np.int64), columns)
         self._columns = gpu.constant(homes.astype(np.int32))
         self._rows = gpu.zeros(0 if table.rows is None else max_rows, np.int64)
         self._replaced = gpu.zeros(max_rows * len(self._replacements), np.float64)

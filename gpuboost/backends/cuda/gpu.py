@@ -7,6 +7,7 @@ user's other code too and keeps what is freed.
 import contextlib
 import ctypes
 import importlib
+import threading
 import weakref
 from collections.abc import Callable, Iterator
 from typing import Any
@@ -21,6 +22,7 @@ from gpuboost.backends.cuda.source import OPTIONS, ROW_THREADS
 from gpuboost.devices import Card, DeviceError
 
 _ROW_BLOCKS = 8  # on a multiprocessor
+_OPTING_IN = threading.Lock()
 
 
 @contextlib.contextmanager
@@ -189,6 +191,9 @@ class Gpu:
                 f"CuPy could not compile the kernels ({error}). Installing gpuboost with its "
                 "cuda12 or cuda13 extra brings NVRTC and the headers that CuPy needs"
             ) from error
-        if shared_bytes:
-            kernel.max_dynamic_shared_size_bytes = shared_bytes
+        # Other threads' jobs share the kernel, and may be about to launch it with more.
+        if shared_bytes and shared_bytes > kernel.max_dynamic_shared_size_bytes:
+            with _OPTING_IN:
+                granted = kernel.max_dynamic_shared_size_bytes
+                kernel.max_dynamic_shared_size_bytes = max(shared_bytes, granted)
         return Launch(kernel, source, name, grid, threads, shared_bytes, arguments)

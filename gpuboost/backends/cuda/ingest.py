@@ -56,8 +56,9 @@ class Ingest:
         }
         if others := [table for table in tables if not self._is_here(table)]:
             n_bytes = max(map(self._landing_bytes, others))
-            line = max(8 * max(self.chunk_rows(t), t.shape[1]) for t in others)
-            stage_bytes = min(n_bytes, max(CHUNK_BYTES, line))
+            dense = (table for table in others if not isinstance(table, SparseTable))
+            lines = (max(self.chunk_rows(t), t.shape[1]) * t.dtype.itemsize for t in dense)
+            stage_bytes = min(n_bytes, max([CHUNK_BYTES, *lines]))
             self._stream = gpu.second_stream()
             self._landings = [(gpu.zeros(n_bytes, np.uint8), gpu.event()) for _ in range(2)]
             self._stages = [(gpu.pinned(stage_bytes), gpu.event()) for _ in range(2)]
@@ -93,7 +94,7 @@ class Ingest:
         for _, is_free in self._landings:
             is_free.record()
         for offset, table in host_chunks(features, self._pool):
-            send = self._send_sparse if isinstance(table, SparseTable) else self._send_dense
+            send: Any = self._send_sparse if isinstance(table, SparseTable) else self._send_dense
             for first, stop in self._bounds(table):
                 self._landings.reverse()
                 landing, is_free = self._landings[0]
