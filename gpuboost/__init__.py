@@ -6,7 +6,9 @@ from gpuboost.cross_validation import CVResult, cv
 from gpuboost.data.dataset import Dataset
 from gpuboost.devices import DeviceError
 from gpuboost.estimators import GPUBoostClassifier, GPUBoostRanker, GPUBoostRegressor
+from gpuboost.formats import ModelFileError
 from gpuboost.formulas import scalar_objective
+from gpuboost.loading import load_model
 from gpuboost.metrics import CustomMetric
 from gpuboost.training import train
 
@@ -21,9 +23,11 @@ __all__ = [
     "GPUBoostClassifier",
     "GPUBoostRanker",
     "GPUBoostRegressor",
+    "ModelFileError",
     "RoundInfo",
     "TrainingInterrupted",
     "cv",
+    "load_model",
     "scalar_objective",
     "train",
 ]
