@@ -11,6 +11,7 @@ from gpuboost.automatic.encoding import Encoding
 from gpuboost.backends.cpu.scoring import CpuScorer
 from gpuboost.booster import Booster
 from gpuboost.data.dataset import Dataset, first_margins
+from gpuboost.data.device import home_of, to_host
 from gpuboost.data.sparse import Features
 from gpuboost.model.forest import Forest, concatenate, take_trees
 from gpuboost.objectives.point import identity
@@ -122,7 +123,9 @@ class _Judge:
         predictor = Predictor(trees)
         for features, margins in zip(self._features[member], self._margins[1:], strict=True):
             by_row = np.ascontiguousarray(margins.T)
-            margins[:] = predictor.predict(features, by_row, identity, ALL_TREES, "cpu", 1).T
+            device = "auto" if home_of(features) else "cpu"
+            sums = predictor.predict(features, by_row, identity, ALL_TREES, device, 1)
+            margins[:] = to_host(sums).T
         self._scorer.evaluate()
         (sets,) = self._scorer.collect()
         by_metric = (dict(zip(self._metrics, values, strict=True)) for values in sets)

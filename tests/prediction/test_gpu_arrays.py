@@ -148,6 +148,15 @@ def test_regressors_and_labels_that_a_gpu_cannot_hold(upload):
     assert_array_equal(named.predict(upload(X)), named.predict(X), strict=True)
 
 
+def test_automatic_settings_with_an_evaluation_set(upload):
+    def outcome(place):
+        model = GPUBoostRegressor(max_depth=1, learning_rate=1.0, device="cpu")
+        model.fit(place(X[:60]), place(Y[:60]), eval_set=[(place(X[60:90]), place(Y[60:90]))])
+        return model.booster_.fingerprint, model.evals_result_
+
+    assert outcome(upload) == outcome(np.asarray)
+
+
 def test_an_array_that_declines_dlpack_is_on_the_host():
     arrow = pytest.importorskip("pyarrow")
     assert not any(is_on_gpu(arrow.array(values)) for values in (["a"], [1, None], [1.0], [True]))

@@ -9,7 +9,7 @@ from gpuboost.backends.cpu import predict as cpu_predict
 from gpuboost.backends.cuda import ingest
 from gpuboost.data.sparse import SparseTable
 from gpuboost.model.compact import LargeNode, compact
-from gpuboost.model.forest import Forest, ForestNode
+from gpuboost.model.forest import Forest, ForestNode, take_trees
 from gpuboost.objectives.point import identity
 from gpuboost.prediction import ALL_TREES, Predictor
 from tests.prediction.random_forests import CATEGORIES, draw_forest, draw_table, walk
@@ -41,6 +41,13 @@ def test_any_shape_of_forest(dtype, categories, device, small_pieces):
         X = draw_table(random, 701, dtype, categories)
         for rows in (X, X[:0], X[:1], X[:7], X[:64]):
             check(forest, rows, device)
+
+
+def test_a_forest_without_trees(device):
+    random = np.random.default_rng(0)
+    forest = take_trees(draw_forest(random, 2, 2, 2, {}), np.arange(0))
+    for n_rows in (1, 200):
+        check(forest, draw_table(random, n_rows, np.float32, {}), device)
 
 
 def test_any_layout_and_several_threads(device, small_pieces, monkeypatch):

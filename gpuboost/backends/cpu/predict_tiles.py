@@ -73,7 +73,8 @@ def plan_tops(forest: CompactForest) -> Array:
         steps = np.maximum(steps, (trees["depth"] - depth) * has_set.any(axis=1))
         stays = has_set | (nodes["left"] == level)
         children = nodes["left"][:, :, None] + np.arange(2, dtype=np.uint32)
-        level = np.where(stays[:, :, None], level[:, :, None], children).reshape(len(trees), -1)
+        level = np.where(stays[:, :, None], level[:, :, None], children)
+        level = level.reshape(len(trees), 2 << depth)
         heap.append(level)
     return np.column_stack([*heap, steps]).astype(np.uint32)
 
