@@ -1,5 +1,6 @@
 """A trained model, and prediction with it."""
 
+import copy
 import dataclasses
 import functools
 import os
@@ -179,8 +180,19 @@ class Booster:
     def _predictor(self) -> Predictor:
         return Predictor(self.forest)
 
-    def __getstate__(self) -> dict[str, Any]:
-        return {field.name: getattr(self, field.name) for field in dataclasses.fields(self)}
+    def __reduce__(self) -> Any:
+        """A pickle wraps the model file, so it is checked on loading and outlives this class."""
+        from gpuboost import formats
+
+        return formats.loads, (formats.dumps(self),)
+
+    def __copy__(self) -> Self:
+        return dataclasses.replace(self)
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> Self:
+        """The trees are shared, since nothing changes them."""
+        mutable = {name: getattr(self, name) for name in ("params", "evals_result", "classes")}
+        return dataclasses.replace(self, **copy.deepcopy(mutable, memo))
 
     def _trees_of(self, iteration_range: Any) -> slice:
         if np.shape(iteration_range) != (2,):

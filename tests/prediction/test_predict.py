@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
 
-from gpuboost import Dataset, prediction, train
+from gpuboost import Dataset, formats, prediction, train
 from gpuboost.backends.cpu import predict as cpu_predict
 from gpuboost.backends.cuda import predict as cuda_predict
 from tests.prediction.random_forests import walk
@@ -107,7 +107,11 @@ def test_copies_leave_the_compact_form_behind(booster):
     before = pickle.dumps(fresh)
     fresh.predict(X)
     assert pickle.dumps(fresh) == before
-    assert copy.deepcopy(fresh).fingerprint == fresh.fingerprint
+    assert formats.dumps(fresh) in before
+    twin = copy.deepcopy(fresh)
+    twin.params.clear()
+    assert twin.fingerprint == fresh.fingerprint
+    assert fresh.params
 
 
 def test_a_long_prediction_comes_back_to_python_between_slices(booster, monkeypatch):

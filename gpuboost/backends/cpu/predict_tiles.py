@@ -81,37 +81,41 @@ def plan_tops(forest: CompactForest) -> Array:
 
 def _descend_top(typing_context: Any, nodes: Any, top: Any, tile: Any, at: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
-        data = [
+        all_nodes, heap, all_keys, out = (
             context.make_array(type)(context, builder, array).data
             for type, array in zip(signature.args, args, strict=True)
-        ]
-        lanes = ir.VectorType(ir.IntType(32), TILE_ROWS)
-        key = context.get_data_type(tile.dtype)
+        )
+        # The rows taken at once. More than the registers hold would be spilled.
+        lanes = 64 if "+avx512f" in context.codegen().magic_tuple()[2] else 32
+        index = cgutils.intp_t
+
+        def vector_at(data: Any, type: Any, first: Any) -> Any:
+            vector = ir.VectorType(context.get_data_type(type), lanes)
+            return builder.bitcast(builder.gep(data, [first]), vector.as_pointer())
 
         def splat(value: Any) -> Any:
-            vector = ir.VectorType(value.type, TILE_ROWS)(None)
-            first = builder.insert_element(vector, value, ir.IntType(32)(0))
-            return builder.shuffle_vector(first, vector, lanes(None))
+            vector, zeros = (ir.VectorType(t, lanes)(None) for t in (value.type, ir.IntType(32)))
+            first = builder.insert_element(vector, value, index(0))
+            return builder.shuffle_vector(first, vector, zeros)
 
         def field(number: Any, name: str, wanted: Any) -> Any:
             type, offset = nodes.dtype.typeof(name), nodes.dtype.offset(name)
-            node = builder.gep(data[0], [builder.zext(number, cgutils.intp_t)])
+            node = builder.gep(all_nodes, [builder.zext(number, index)])
             pointer = cgutils.get_record_member(builder, node, offset, context.get_data_type(type))
             return context.cast(builder, builder.load(pointer), type, wanted)
 
-        def reached(place: int) -> Any:
-            number = builder.load(builder.gep(data[1], [cgutils.intp_t(place)]))
+        def reached(place: int, row: Any) -> Any:
+            number = builder.load(builder.gep(heap, [index(place)]))
             if place >= _TOP_SPLITS:
                 return splat(number)
-            first = builder.mul(field(number, "slot", types.intp), cgutils.intp_t(TILE_ROWS))
-            vector = ir.VectorType(key, TILE_ROWS).as_pointer()
-            keys = builder.load(builder.bitcast(builder.gep(data[2], [first]), vector), align=4)
-            is_right = builder.icmp_unsigned(
-                ">=", keys, splat(field(number, "threshold", tile.dtype))
-            )
-            return builder.select(is_right, reached(2 * place + 2), reached(2 * place + 1))
+            first = builder.mul(field(number, "slot", types.intp), index(TILE_ROWS))
+            keys = builder.load(vector_at(all_keys, tile.dtype, builder.add(first, row)), align=4)
+            threshold = splat(field(number, "threshold", tile.dtype))
+            left, right = reached(2 * place + 1, row), reached(2 * place + 2, row)
+            return builder.select(builder.icmp_unsigned(">=", keys, threshold), right, left)
 
-        builder.store(reached(0), builder.bitcast(data[3], lanes.as_pointer()), align=4)
+        with cgutils.for_range_slice(builder, index(0), index(TILE_ROWS), index(lanes)) as (row, _):
+            builder.store(reached(0, row), vector_at(out, at.dtype, row), align=4)
 
     return types.void(nodes, top, tile, at), generate
 
