@@ -79,6 +79,9 @@ class ndarray:
         assert view.base is not None
         return ndarray(view, self._arrays, self._ordinal)
 
+    def reshape(self, *shape):
+        return ndarray(self._values.reshape(*shape, copy=False), self._arrays, self._ordinal)
+
     def get(self, stream=None, order="C", out=None, blocking=True):
         self._wait("copy")
         return self._values.copy(order)
