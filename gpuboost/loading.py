@@ -1,5 +1,6 @@
 """`load_model`, which gives back the kind of object that was saved."""
 
+import dataclasses
 from typing import Any
 
 from gpuboost import formats
@@ -23,10 +24,18 @@ def load_model(path: Source) -> Any:
     `ModelFileError`.
     """
     booster, extra = formats.read(path)
-    if "estimator" not in extra:
-        return booster
     with reporting_damage():
-        return _make_estimator(extra["estimator"], booster)
+        if "estimator" in extra:
+            return _make_estimator(extra["estimator"], booster)
+        # XGBoost's estimators predict up to the best round, and its Booster with every round.
+        return _up_to_best(booster) if "scikit_learn" in extra.get("attributes", ()) else booster
+
+
+def _up_to_best(booster: Booster) -> Booster:
+    if booster.best_iteration is None or booster.best_iteration + 1 >= booster.n_rounds:
+        return booster
+    kept = booster.rounds(0, booster.best_iteration + 1)
+    return dataclasses.replace(booster, forest=kept.forest, n_rounds=kept.n_rounds)
 
 
 def _make_estimator(section: dict[str, Any], booster: Booster) -> Estimator:

@@ -9,8 +9,9 @@ from typing import Any
 from gpuboost.atomic import replacing
 from gpuboost.booster import Booster
 from gpuboost.checks import suggest
-from gpuboost.formats import native
+from gpuboost.formats import native, ubjson, xgboost_reader
 from gpuboost.formats.errors import ModelFileError, reporting_damage
+from gpuboost.formats.xgboost_writer import xgboost_bytes
 
 MAX_FILE_BYTES = 16 << 30
 _HEAD_BYTES = 4096
@@ -37,8 +38,10 @@ def save_model(
     """Replace `path` in one step, or leave it as it was."""
     if format == native.FORMAT:
         parts = _within_limit(native.write_parts(booster, extra))
+    elif format == "xgboost":
+        parts = [xgboost_bytes(booster, "ubj" if Path(path).suffix.lower() == ".ubj" else "json")]
     else:
-        raise ValueError(f"unknown format {format!r}. {suggest(format, [native.FORMAT])}")
+        raise ValueError(f"unknown format {format!r}. {suggest(format, ['gpuboost', 'xgboost'])}")
     with replacing(path) as temporary, temporary.open("wb") as file:
         file.writelines(parts)
 
@@ -64,16 +67,20 @@ def _read_content(content: bytes) -> tuple[Booster, dict[str, Any]]:
     _check_size(len(content))
     _check_opening(content[:_HEAD_BYTES])
     with reporting_damage():
-        document = json.loads(content)
+        document = (ubjson if ubjson.is_ubjson(content) else json).loads(content)
         del content
         if document.get("format") == native.FORMAT:
             return native.read_document(document)
+        if "learner" in document:
+            return xgboost_reader.read_document(document)
     raise ModelFileError("the file is damaged, or is JSON that holds no model")
 
 
 def _check_opening(head: bytes) -> None:
     if head.startswith(b"\x80"):
         raise ModelFileError("the file is a pickle. If you trust it, open it with pickle.load")
+    if head.startswith(b"binf"):
+        raise ModelFileError("the file has XGBoost's old binary format. Save it there as JSON")
     if not head.lstrip(_BEFORE_JSON).startswith(b"{"):
         raise ModelFileError("the file is damaged, or is not a model: it does not open with '{'")
 

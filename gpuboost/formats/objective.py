@@ -3,29 +3,35 @@
 from typing import Any
 
 from gpuboost.checks import check_number
+from gpuboost.formats.foreign import FOREIGN
 from gpuboost.model.levels import require
 from gpuboost.objectives import OBJECTIVES, Objective
 from gpuboost.objectives.custom import ArrayObjective, ScalarObjective
 from gpuboost.task_params import MAX_OUTPUTS, TaskParams
 
-_CUSTOM: dict[str, type[Objective]] = {
+_UNTRAINABLE: dict[str, type[Objective]] = {
     "custom:array": ArrayObjective,
     "custom:scalar": ScalarObjective,
+    **FOREIGN,
 }
 _KINDS_OF_ONE_LABEL = ("classes", "quantiles")
 
 
 def describe_objective(objective: Objective) -> dict[str, Any]:
-    name = next((name for name, cls in _CUSTOM.items() if type(objective) is cls), objective.name)
+    name = next(
+        (name for name, cls in _UNTRAINABLE.items() if type(objective) is cls), objective.name
+    )
     return {"name": name, "kind": objective.kind, "outputs": objective.n_outputs}
 
 
 def rebuild_objective(section: dict[str, Any], params: dict[str, Any]) -> Objective:
     name, kind = section["name"], section["kind"]
     n_outputs = check_number("the outputs", section["outputs"], 1, MAX_OUTPUTS, whole=True)
-    if name in _CUSTOM:
-        require(kind in ("custom", "classes"), f"a custom objective is not of the kind {kind!r}")
-        objective = object.__new__(_CUSTOM[name])  # prediction does not need the user's function
+    if name in _UNTRAINABLE:
+        require(kind in (_UNTRAINABLE[name].kind, "classes"), f"{name} is not of the kind {kind!r}")
+        objective = object.__new__(
+            _UNTRAINABLE[name]
+        )  # prediction does not need the user's function
         Objective.__init__(objective, None, n_outputs)
         if kind != objective.kind:
             objective.kind = kind
