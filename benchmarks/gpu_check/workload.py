@@ -65,6 +65,8 @@ def serve(X: Any, n_rows: int) -> None:
     booster = train({**task, "n_estimators": 1, "device": "cuda"}, Dataset(X, X[:, 0]))
     booster.predict(X[:n_rows])
     booster.predict_leaves(X[:n_rows])
+    booster.shap_values(X[:n_rows])
+    booster.shap_interaction_values(X[:n_rows])
 
 
 if __name__ == "__main__":

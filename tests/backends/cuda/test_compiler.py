@@ -9,6 +9,8 @@ import pytest
 
 from gpuboost.backends.cuda import source
 from gpuboost.backends.cuda.scoring.modules import gradient_text
+from gpuboost.backends.cuda.shap import shap_source
+from gpuboost.explain import plan
 from gpuboost.objectives.logistic import sigmoid
 from gpuboost.task_params import TaskParams
 from tests.random_fits import TASKS
@@ -27,6 +29,12 @@ MODULES = {
         for nodes in ((4, True), (4, False), (8, False))
         for shared in (False, True)
         for sets in (False, True)
+    },
+    **{
+        f"shap, {points=}, {pairs=}, {shared=}": shap_source(points, pairs, shared)
+        for points in plan.WIDTHS
+        for pairs in (False, True)
+        for shared in (False, True)
     },
     "level": source.level_source(),
     **{name: source.gradient_source(READERS[name]) for name in sorted(READERS)},
