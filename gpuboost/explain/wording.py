@@ -10,6 +10,16 @@ from gpuboost.data.schema import Schema
 from gpuboost.data.values import NANOSECONDS, Time
 from gpuboost.model.forest import Forest
 
+PLAIN_TEXT = {"parse_math": False, "usetex": False}  # for matplotlib
+
+
+def shorten(text: str, length: int) -> str:
+    """One printable line, which keeps both ends: names often differ only in their last part."""
+    text = "".join(letter if letter.isprintable() else " " for letter in str(text))
+    if len(text) <= length:
+        return text
+    return f"{text[: length * 2 // 3 - 1]}\N{HORIZONTAL ELLIPSIS}{text[-(length // 3) :]}"
+
 
 def feature_names(schema: Schema) -> list[str]:
     return list(schema.names or (f"f{feature}" for feature in range(schema.n_features)))
@@ -43,11 +53,23 @@ def category_sides(forest: Forest, schema: Schema, node: int) -> tuple[list[str]
     return left, right, bool(bits[0])
 
 
+class _Worded(float):
+    """A number that prints as what it stands for. On an axis, text would get a tick for each."""
+
+    text: str
+
+    def __str__(self) -> str:
+        return self.text
+
+
 def display_values(schema: Schema, values: Array) -> Array:
-    """An object array like `values` [row, feature], with categories and times as text."""
+    """An object array like `values` [row, feature], whose categories and times print as such."""
     shown = values.astype(object)
     for feature in {*schema.categories, *schema.times, *schema.origins}:
         distinct, places = np.unique(values[:, feature], return_inverse=True)
-        texts = [value_text(schema, feature, value) for value in distinct]
-        shown[:, feature] = np.array(texts, object)[places]
+        cells = np.array([value_text(schema, feature, value) for value in distinct], object)
+        if feature not in schema.categories:
+            for index, value in enumerate(map(_Worded, distinct)):
+                value.text, cells[index] = cells[index], value
+        shown[:, feature] = cells[places]
     return shown

@@ -1,6 +1,7 @@
 """SHAP values are Shapley values, with the same bits on every back end."""
 
 import dataclasses
+import importlib
 
 import numpy as np
 import pytest
@@ -104,3 +105,11 @@ def test_a_result_too_large_is_refused_with_its_size():
     booster = dataclasses.replace(booster, schema=booster.schema._replace(n_features=999_999))
     with pytest.raises(MemoryError, match="16,000,000,000,000 bytes"):
         booster.shap_interaction_values(scipy.sparse.csr_array((2, 999_999)))
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_a_gpu_array_gives_a_gpu_array(cuda, method):
+    booster, X = small_model(8)
+    explain, rows = getattr(booster, method), importlib.import_module("cupy").asarray(X)
+    for device in (cuda, "cpu"):
+        assert_array_equal(explain(rows, device=device).get(), explain(X, device="cpu"))
