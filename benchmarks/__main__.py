@@ -11,6 +11,7 @@ import sys
 from collections.abc import Sequence
 from pathlib import Path
 
+from benchmarks import inputs, ratios, serving
 from benchmarks.arguments import add_shared_options, positive
 from benchmarks.case import Case
 from benchmarks.cases import SHAPES
@@ -23,6 +24,7 @@ from benchmarks.summary import markdown, summarise
 from gpuboost.threads import count_threads
 
 SUITES = {"shapes": SHAPES, "features": FEATURES, "data": [], "all": [*SHAPES, *FEATURES]}
+TARGET_SUITES = {"serving": serving.run, "inputs": inputs.run}  # they have no cases
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -31,9 +33,10 @@ def _parser() -> argparse.ArgumentParser:
     choice = parser.add_mutually_exclusive_group()
     choice.add_argument(
         "--suite",
-        choices=SUITES,
+        choices=[*SUITES, *TARGET_SUITES],
         help="shapes (the default), features (a case for each), all, or data (none of these); "
-        "the sets of --data are added to each",
+        "the sets of --data are added to each. serving (prediction, SHAP and files) and inputs "
+        "(frames, and ten times the rows) print ratios beside their targets",
     )
     choice.add_argument(
         "--cases",
@@ -91,9 +94,28 @@ def _choose_cases(parser: argparse.ArgumentParser, arguments: argparse.Namespace
     return [by_name[name] for name in arguments.cases]
 
 
+def _run_targets(parser: argparse.ArgumentParser, arguments: argparse.Namespace) -> int:
+    if arguments.data or arguments.libraries:
+        parser.error(f"--suite {arguments.suite} takes neither --data nor --libraries")
+    min_seconds = 0.5 if arguments.min_seconds is None else arguments.min_seconds
+    threads = count_threads(arguments.threads)
+    settings = Settings(arguments.device, threads, arguments.repeats, arguments.scale, min_seconds)
+    header = describe(arguments.device, arguments.commit) | {"settings": settings._asdict()}
+    rows = []
+    for row in TARGET_SUITES[arguments.suite](settings):
+        rows.append(row)
+        print(ratios.line(row), file=sys.stderr)
+        if arguments.output:
+            save(arguments.output, header | {"rows": rows})
+    print(ratios.markdown(rows))
+    return int(any("error" in row for row in rows))
+
+
 def main(argv: Sequence[str] | None = None) -> int:
     parser = _parser()
     arguments = parser.parse_args(argv)
+    if arguments.suite in TARGET_SUITES:
+        return _run_targets(parser, arguments)
     cases, device = _choose_cases(parser, arguments), arguments.device
     libraries = [name for name, library in LIBRARIES.items() if device in library.devices]
     min_seconds = 1.0

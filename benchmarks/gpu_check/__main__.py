@@ -29,6 +29,7 @@ STAGES = [
     Stage("fingerprints", "benchmarks.gpu_check.fingerprints", 120),
     Stage("sanitizer", "benchmarks.gpu_check.sanitizer", 100),
     Stage("kernels", "benchmarks.gpu_check.kernel_times", 70),
+    Stage("serving", "benchmarks.gpu_check.serving", 70),
     Stage("peers", "benchmarks.gpu_check.peers", 300),
 ]
 
@@ -50,7 +51,8 @@ def _parser() -> argparse.ArgumentParser:
         metavar="STAGE",
         help="any of cache (compile the CPU's loops), tests (pytest -m gpu), "
         "sanitizer (compute-sanitizer's four tools), "
-        "fingerprints (CPU against GPU), kernels (each one's time against its floor) and peers "
+        "fingerprints (CPU against GPU), kernels (each one's time against its floor), "
+        "serving (prediction and SHAP beside XGBoost) and peers "
         "(XGBoost and Falcata, if they can be imported) (default: all)",
     )
     add("--rounds", type=positive(int), default=100, help="of each timed fit (default: 100)")
