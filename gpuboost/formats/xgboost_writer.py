@@ -170,9 +170,14 @@ def _trees(
         known = {value: code for code, value in enumerate(values)}
         codes[feature] = np.array([known.get(v, 0) for v in booster.schema.categories[feature]])
     for number, index in enumerate(order.tolist()):
-        span = slice(forest.starts[index], forest.starts[index + 1])
+        span = np.arange(forest.starts[index], forest.starts[index + 1])
         nodes = forest.nodes[span]
+        places, listed = _turn_sets(nodes, forest.sets, codes)
+        nodes, span = nodes[places], span[places]
         is_leaf = np.isnan(nodes["threshold"])
+        parents = np.full(len(nodes), _NO_PARENT, np.int32)
+        for side in (0, 1):
+            parents[nodes["left"][~is_leaf] + side] = np.flatnonzero(~is_leaf)
         weights = limits.to_float32(nodes["value"] + (rest[index] if index < len(rest) else 0))
         thresholds = limits.round_thresholds(np.where(is_leaf, 0, nodes["threshold"]))
         sizes = {"num_feature": str(n_features), "num_nodes": str(len(nodes))}
@@ -182,7 +187,7 @@ def _trees(
             "id": number,
             "left_children": np.where(is_leaf, -1, nodes["left"]),
             "loss_changes": limits.to_float32(forest.gains[span]),
-            "parents": np.append(_NO_PARENT, np.flatnonzero(~is_leaf).repeat(2)).astype(np.int32),
+            "parents": parents,
             "right_children": np.where(is_leaf, -1, nodes["left"] + 1),
             "split_conditions": np.where(is_leaf, weights, thresholds),
             "split_indices": nodes["feature"],
@@ -190,25 +195,37 @@ def _trees(
             "sum_hessian": limits.to_float32(covers[span]),
             "tree_param": {"num_deleted": "0", **sizes, "size_leaf_vector": "1"},
         }
-        _add_sets(tree, nodes, forest.sets, codes)
-        yield tree
+        splits = np.flatnonzero(nodes["set"] >= 0)
+        yield tree | _categories(splits, [listed[split] for split in places[splits]])
 
 
-def _add_sets(tree: Document, nodes: Array, sets: Array, codes: dict[int, Array]) -> None:
-    """XGBoost sends a set right and unknown codes left. Ours follow missing values, so where
-    those go right the children change sides."""
-    splits, listed = np.flatnonzero(nodes["set"] >= 0), []
-    left, right = tree["left_children"], tree["right_children"]
-    for split in splits:
+def _turn_sets(
+    nodes: Array, sets: Array, codes: dict[int, Array]
+) -> tuple[Array, dict[int, list[int]]]:
+    """The nodes' new order, and the codes that each categorical split sends right.
+
+    XGBoost sends unknown codes left, and we send them with missing values. Where those go right,
+    the children change places, and `nodes` is changed to send missing values left.
+    """
+    places, listed = np.arange(len(nodes)), {}
+    for split in np.flatnonzero(nodes["set"] >= 0).tolist():
         known, first = codes[nodes["feature"][split]], nodes["set"][split]
         words = sets[first : first + len(known) // 32 + 1].astype("<u4").view(np.uint8)
         bits = np.unpackbits(words, count=len(known) + 1, bitorder="little").astype(np.bool_)
         if not bits[0] and bits.any():
-            left[split], right[split], tree["default_left"][split] = right[split], left[split], 1
-            bits = ~bits
-        chosen = np.sort(known[~bits[1:]]).tolist()
-        listed.append(chosen or [int(known.max(initial=0)) + 1])  # a set cannot be empty
-    sizes = np.array([len(chosen) for chosen in listed], np.int64)
-    tree["categories"] = np.array([code for chosen in listed for code in chosen], np.int32)
-    tree["categories_nodes"] = splits.astype(np.int32)
-    tree["categories_segments"], tree["categories_sizes"] = np.cumsum(sizes) - sizes, sizes
+            left = nodes["left"][split]
+            places[left], places[left + 1] = left + 1, left
+            nodes["missing_left"][split], bits = 1, ~bits
+        unused = int(known.max(initial=0)) + 1  # a set cannot be empty
+        listed[split] = np.sort(known[~bits[1:]]).tolist() or [unused]
+    return places, listed
+
+
+def _categories(splits: Array, listed: list[list[int]]) -> Document:
+    sizes = np.array([len(codes) for codes in listed], np.int64)
+    return {
+        "categories": np.array([code for codes in listed for code in codes], np.int32),
+        "categories_nodes": splits.astype(np.int32),
+        "categories_segments": np.cumsum(sizes) - sizes,
+        "categories_sizes": sizes,
+    }

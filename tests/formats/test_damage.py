@@ -151,6 +151,7 @@ def test_a_mutated_file_is_refused_or_predicts(kind):
         except (ValueError, TypeError):  # the file now describes another table
             continue
         assert len(booster.predict(X)) == len(X)
+        assert len(booster.shap_values(X[:2])) == 2
         n_predicted += 1
     assert 30 < n_predicted < 270
 

@@ -44,12 +44,15 @@ def test_old_files_predict_as_they_did(path):
 
 
 @pytest.mark.parametrize("kind", models.KINDS[1:])
-def test_an_estimator_comes_back(kind):
+def test_an_estimator_comes_back(kind, tmp_path):
     model = models.fit(kind)
-    loaded = load_model(models.dumps(model, kind))
+    model.save_model(tmp_path / "model.json")
+    loaded = load_model(tmp_path / "model.json")
     assert type(loaded) is type(model)
     assert loaded.get_params() == model.get_params()
     assert_same(model.booster_, loaded.booster_)
+    assert formats.dumps(model.booster_) in pickle.dumps(model)
+    assert_same(model.booster_, pickle.loads(pickle.dumps(model)).booster_)
 
 
 @pytest.mark.parametrize("seed", range(30))

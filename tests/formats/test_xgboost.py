@@ -88,6 +88,15 @@ def test_pruned_and_weighted_trees_on_sparse_rows(params):
     assert_close(load_model(model.save_raw()).predict(table), model.predict(data))
 
 
+def test_covers_and_class_numbers_cross_over():
+    model = theirs(data := matrix(X, Y // 3), objective="multi:softmax", num_class=3)
+    loaded = load_model(model.save_raw())
+    assert_close(loaded.shap_values(X), model.predict(data, pred_contribs=True))
+    assert_close(loaded.to_xgboost().predict(data), model.predict(data))
+    model = ours(X, Y)
+    assert_close(model.to_xgboost().predict(data, pred_contribs=True), model.shap_values(X))
+
+
 def test_unknown_codes_go_each_librarys_way():
     types, unknown = ["q", "c", "c"], NUMBERS + np.float32([0, 5, 0])
     table = np.where(NUMBERS < 0, np.nan, NUMBERS)
@@ -145,6 +154,7 @@ def test_other_boosters_are_refused_and_no_rounds_are_not():
     empty = xgb.train({"base_score": 2}, data, 0)
     loaded = formats.loads(formats.dumps(load_model(empty.save_raw())))
     assert (loaded.n_rounds, loaded.forest.base_margin.tolist()) == (0, [2, 2])
+    assert_close(loaded.predict(NUMBERS), empty.predict(data))
     assert_close(loaded.to_xgboost().predict(data), empty.predict(data))
 
 
