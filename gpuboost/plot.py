@@ -169,7 +169,7 @@ def _ranks(values: Array) -> Array:
     middles = np.searchsorted(ordered, values, "left") + np.searchsorted(ordered, values, "right")
     known = np.where(np.isnan(values), np.nan, middles)
     if not len(ordered) or ordered[0] == ordered[-1]:
-        return known * 0 + 0.5
+        return np.where(np.isnan(values), np.nan, 0.5)
     return np.asarray((known - np.nanmin(known)) / (np.nanmax(known) - np.nanmin(known)))
 
 

@@ -64,7 +64,7 @@ def _describe_splits(booster: Booster) -> tuple[list[str | None], list[str | Non
     forest, schema = booster.forest, booster.schema
     conditions: list[str | None] = [None] * len(forest.nodes)
     missing = conditions.copy()
-    splits = np.flatnonzero(~forest.is_leaf)
+    splits = np.flatnonzero(~forest.is_leaf).tolist()
     fields = forest.nodes[["feature", "threshold", "set", "missing_left"]][splits].tolist()
     for node, (feature, threshold, first_word, missing_left) in zip(splits, fields, strict=True):
         if first_word < 0:

@@ -69,13 +69,13 @@ def walk_forest(forest: Forest, used: Array) -> Walk:
         np.zeros(len(forest.base_margin)),
     )
     arrays = (np.require(a, None, ["C", "W"]) for a in (forest.starts, forest.nodes, forest.covers))
-    _walk_trees(*arrays, walk)
+    _walk_trees(walk, *arrays)
     walk.splits["column"] = np.searchsorted(used, walk.splits["column"])
     return walk._replace(moves=walk.moves[: walk.move_starts[-1]].copy())
 
 
 @loop
-def _walk_trees(starts: Array, all_nodes: Array, all_covers: Array, walk: Walk) -> None:
+def _walk_trees(walk: Walk, starts: Array, all_nodes: Array, all_covers: Array) -> None:
     n_splits, n_moves = signed(0), signed(0)
     for tree in range(len(starts) - 1):
         nodes, covers = all_nodes[starts[tree] :], all_covers[starts[tree] :]
@@ -124,7 +124,7 @@ def _copy_split(nodes: Array, covers: Array, index: int, split: Split, path: Pat
     if nodes[first].left == first:
         split.first_value, first = nodes[first].value, -1
     path.second_child = second
-    return first
+    return signed(first)
 
 
 @step

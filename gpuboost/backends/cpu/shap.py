@@ -14,6 +14,7 @@ from gpuboost.backends.cpu.shap_sweep import FRAME, sweep_tree
 from gpuboost.data.sparse import Features, SparseTable
 from gpuboost.explain.plan import Plan
 from gpuboost.jit import loop, step
+from gpuboost.resources import check_host_memory
 from gpuboost.threads import Pool, claim
 
 _BLOCK_VECTORS = 16
@@ -41,6 +42,7 @@ def add_shap(plan: Plan, features: Features, result: Array, pool: Pool) -> None:
     vectors = max(min(_BATCH_WORK // row_work, _BATCH_CELLS // n_columns // threads) // LANES, 1)
     block = min(_BLOCK_VECTORS, _BLOCK_SUMS // (n_slots * LANES), n_vectors // (4 * threads))
     block = max(min(block, vectors // 4), 1)
+    check_host_memory(result.nbytes + 8 * threads * block * n_slots * LANES, "explaining")
     room = _Room(
         lane_zeros(threads, block, n_columns),
         lane_zeros(threads, block, n_slots),
