@@ -34,7 +34,7 @@ def training_bytes(params: Params, data: Dataset, evals: list[Dataset]) -> int:
 
     def table_bytes(table: Dataset, copies: int, per_output: int) -> float:
         features = table.features
-        per_cell = 8 + 7 * copies if isinstance(features, SparseTable) else code_bytes * copies
+        per_cell = 4 + 6 * copies if isinstance(features, SparseTable) else code_bytes * copies
         return features.size * per_cell + len(table) * objective.n_outputs * per_output
 
     # A row has a margin and an entry for each output. An evaluated one also has its loss.

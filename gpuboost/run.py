@@ -2,7 +2,9 @@
 
 import contextlib
 import functools
-from collections.abc import Iterator
+import warnings
+from collections.abc import Callable, Iterator
+from typing import TypeVar
 
 import numpy as np
 
@@ -22,6 +24,7 @@ from gpuboost.threads import Pool
 from gpuboost.tree.assembly import assemble_forest
 from gpuboost.tree.grower import grow_round
 
+T = TypeVar("T")
 Scores = dict[str, dict[str, float]]  # set, then metric
 
 
@@ -146,6 +149,33 @@ def watched_score(scores: Scores) -> float:
     return list(list(scores.values())[-1].values())[-1]
 
 
+def _place(
+    params: Params,
+    data: Dataset,
+    evals: dict[str, Dataset],
+    collective: Collective,
+    on_cpu: Callable[[], T],
+    on_gpu: Callable[[devices.Card], T],
+) -> T:
+    def checked_on_cpu() -> T:
+        check_host_memory(training_bytes(params, data, list(evals.values())))
+        return on_cpu()
+
+    n_outputs = params.make_objective(data.labels.n_columns).n_outputs
+    cells = sum(collective.gather(data.features.size)) * n_outputs
+    is_large = devices.is_large_fit(cells, params.n_estimators * params.num_parallel_tree)
+    home = home_of(data.features)
+    return devices.run_on_device(params.device, is_large, checked_on_cpu, on_gpu, home)
+
+
+def check_fit(
+    params: Params, data: Dataset, evals: dict[str, Dataset], collective: Collective
+) -> None:
+    """Refuse at once a device that is not there, and a job too large for the host."""
+    with warnings.catch_warnings(action="ignore"):  # a run gives them
+        _place(params, data, evals, collective, lambda: None, lambda card: None)
+
+
 @contextlib.contextmanager
 def open_run(
     params: Params,
@@ -166,7 +196,6 @@ def open_run(
             return pose_problem(params, data, evals, given, pool, collective), checkpoint
 
         def on_cpu() -> Backend:
-            check_host_memory(training_bytes(params, data, list(evals.values())))
             return CpuBackend(pose()[0], pool, collective)
 
         def on_gpu(card: devices.Card) -> Backend:
@@ -180,11 +209,7 @@ def open_run(
                 resources.push(attempt.pop_all())
             return backend
 
-        n_outputs = params.make_objective(data.labels.n_columns).n_outputs
-        cells = sum(collective.gather(data.features.size)) * n_outputs
-        is_large = devices.is_large_fit(cells, params.n_estimators * params.num_parallel_tree)
-        home = home_of(data.features)
-        backend = devices.run_on_device(params.device, is_large, on_cpu, on_gpu, home)
+        backend = _place(params, data, evals, collective, on_cpu, on_gpu)
         problem, checkpoint = pose()
         run = Run(params, problem, backend, list(evals), earlier, checkpoint, collective)
         try:

@@ -1,6 +1,7 @@
 """Seeded tables for tests."""
 
 import numpy as np
+import pandas as pd
 
 from gpuboost import Dataset, train
 
@@ -31,3 +32,15 @@ def make_weights(n_rows, seed=0):
 def fit(task, X, y, weight=None, evals=(), **params):
     params = {"n_estimators": 3, "max_depth": 4, **OBJECTIVES[task], **params}
     return train(params, Dataset(X, y, weight), evals=evals)
+
+
+def make_shops(n_rows, *, seed=0, n_shops=30, n_items=120):
+    """A frame with two columns of many categories and one of few, and 0/1 labels."""
+    effects, random = np.random.default_rng(99).normal(size=(2, 5000)), np.random.default_rng(seed)
+    shop, item, size = (random.integers(count, size=n_rows) for count in (n_shops, n_items, 3))
+    price = random.normal(size=n_rows)
+    signal = price + effects[0, shop] + 0.5 * effects[1, item] + 0.5 * (size == 1)
+    named = {"shop": shop, "item": item, "size": size}
+    frame = pd.DataFrame({"price": price} | {k: [f"{k} {i}" for i in v] for k, v in named.items()})
+    frame.loc[::17, "shop"] = None
+    return frame, (signal + 0.5 * random.normal(size=n_rows) > 0).astype(int)

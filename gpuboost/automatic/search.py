@@ -20,8 +20,7 @@ from gpuboost.in_step import InStep
 from gpuboost.objectives.sample import Sample
 from gpuboost.params import Params, plain
 from gpuboost.problem import check_tables
-from gpuboost.resources import check_host_memory, training_bytes
-from gpuboost.run import Run, open_run
+from gpuboost.run import Run, check_fit, open_run
 from gpuboost.task import pose_task
 
 # These count in rounds times the learning rate.
@@ -70,8 +69,7 @@ class _Search:
         self._started = time.monotonic()
         self._given, self._params, self._collective = given, params, collective
         self._data, self._evals, self._seed = data, evals, params.random_state or 0
-        if params.device == "cpu":
-            check_host_memory(training_bytes(params, data, list(evals.values())))
+        check_fit(params, data, evals, collective)
         labels = {name: table.labels for name, table in evals.items()}
         self._task = pose_task(params, data.labels, labels, collective, [data, *evals.values()])
         check_tables(params, data, evals, data.schema)

@@ -5,6 +5,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from gpuboost.arrays import Array
+from gpuboost.collective import locate_rows
 from gpuboost.data.labels import Labels
 from gpuboost.formulas.elementary import exp, log
 from gpuboost.formulas.machine import Machine
@@ -14,6 +15,7 @@ from gpuboost.objectives.point import Link, Targets, gradient_reader, identity, 
 from gpuboost.objectives.sample import Sample
 
 MIN_HESSIAN = 1e-16  # XGBoost's floor, which keeps a saturated leaf's weight finite
+_LABEL_RANGE = 1e13  # three limbs span about 7e13
 
 
 class Objective:
@@ -95,6 +97,24 @@ def with_storage(machine: Machine, targets: Targets) -> Targets:
     """`targets` with room for stored gradients."""
     shape = targets.margins.shape
     return targets._replace(values=machine.zeros(shape), hessians=machine.zeros(shape))
+
+
+def refuse_swamping(name: str, sample: Sample) -> None:
+    """Refuse labels so large that the gradients of most others would round to nothing."""
+    gather, first_row = sample.collective.gather, locate_rows(sample.n_rows, sample.collective)[0]
+    for column in sample.columns:
+        sizes = np.abs(column)
+        sizes[np.flatnonzero(sample.weights == 0)] = 0
+        row = int(sizes.argmax()) if len(sizes) else 0
+        largest, last = max(gather((float(sizes.max(initial=0)), -first_row - row)))
+        counts = np.count_nonzero(sizes), np.count_nonzero(sizes > largest / _LABEL_RANGE)
+        nonzero, resolved = np.sum(gather(counts), axis=0)
+        if 10 * resolved < nonzero:
+            raise ValueError(
+                f"the label of row {-last} has a size of {largest:g}, over {_LABEL_RANGE:g} times "
+                f"that of most others, which {name} then cannot learn. Mend or drop it, or use "
+                "reg:absoluteerror"
+            )
 
 
 def refuse_labels(name: str, labels: Array, wrong: Array, expected: str) -> None:

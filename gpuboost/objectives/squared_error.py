@@ -4,8 +4,8 @@ from gpuboost.arrays import Array
 from gpuboost.formulas.elementary import expm1, log1p
 from gpuboost.formulas.machine import Machine
 from gpuboost.formulas.primitives import formula
-from gpuboost.objectives.base import Objective, linked, refuse_labels
-from gpuboost.objectives.point import Point, Targets
+from gpuboost.objectives.base import Objective, linked, refuse_labels, refuse_swamping
+from gpuboost.objectives.point import Point, Targets, identity
 from gpuboost.objectives.sample import Sample
 
 
@@ -20,6 +20,10 @@ class SquaredError(Objective):
 
     def base_margin(self, sample: Sample) -> list[float]:
         return [sample.mean(column) for column in sample.columns]
+
+    def check_training(self, sample: Sample) -> None:
+        if self.link is identity:
+            refuse_swamping(self.name, sample)
 
 
 class SquaredLogError(SquaredError):

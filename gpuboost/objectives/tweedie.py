@@ -9,7 +9,7 @@ from typing import Any, ClassVar
 from gpuboost.arrays import Array
 from gpuboost.formulas.elementary import exp, log
 from gpuboost.formulas.primitives import formula
-from gpuboost.objectives.base import Objective, refuse_labels
+from gpuboost.objectives.base import Objective, refuse_labels, refuse_swamping
 from gpuboost.objectives.point import Point
 from gpuboost.objectives.sample import Sample
 
@@ -69,6 +69,9 @@ class Poisson(Tweedie):
     metric = "poisson-nloglik"
     parameters = ()
     power = 1.0
+
+    def check_training(self, sample: Sample) -> None:
+        refuse_swamping(self.name, sample)
 
     @staticmethod
     @formula
