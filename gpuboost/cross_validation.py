@@ -94,12 +94,13 @@ class _InStep:
 
     def __init__(self, runs: list[Run]) -> None:
         self._runs = runs
+        self.scores: list[Scores] = []
         self.device, self.metrics, self.first_round = runs[0].device, runs[0].metrics, 0
         self.rounds_per_collect = min(run.rounds_per_collect for run in runs)
 
     def advance(self, count: int) -> list[Scores]:
         rounds = zip(*(run.advance(count) for run in self._runs), strict=True)
-        return [
+        self.scores += [
             {
                 "test": {
                     metric: math.fsum(fold["test"][metric] for fold in folds) / len(folds)
@@ -108,8 +109,9 @@ class _InStep:
             }
             for folds in rounds
         ]
+        return self.scores[-count:]
 
-    def booster(self) -> Booster:
+    def booster(self, best: int | None = None) -> Booster:
         raise ValueError("cv has one model for each fold; they are in its result")
 
 
@@ -136,10 +138,13 @@ def _make_folds(
         groups = qid if groups is None and takes_groups else groups
         strata = stratified if has_strata else data.get_label()
         folds = folds.split(np.empty((len(data), 0)), strata, groups)
-    elif not isinstance(folds, Iterable):
-        raise TypeError(f"folds must be a splitter or a list, not {folds!r}; a number is nfold")
+    return check_folds(folds, len(data), qid)
 
-    splits = [(_check_rows(a, len(data)), _check_rows(b, len(data))) for a, b in folds]
+
+def check_folds(folds: Any, n_rows: int, qid: Array | None) -> list[Fold]:
+    if not isinstance(folds, Iterable):
+        raise TypeError(f"folds must be a splitter or a list, not {folds!r}; a number is nfold")
+    splits = [(_check_rows(a, n_rows), _check_rows(b, n_rows)) for a, b in folds]
     if not splits:
         raise ValueError("folds is empty")
     if qid is not None and any(np.isin(qid[test], qid[rows]).any() for rows, test in splits):

@@ -1,0 +1,135 @@
+"""What XGBoost does to a table before it reads it: `missing`, names, types and batches."""
+
+import importlib
+import os
+from collections.abc import Sequence
+from typing import Any
+
+import narwhals as nw
+import numpy as np
+import scipy.sparse
+
+from gpuboost.data.columns import as_floats
+from gpuboost.data.device import DeviceArray, beside, card_of, is_on_gpu, to_host
+from gpuboost.data.sources import check_shape
+
+
+def as_frame(table: Any) -> nw.DataFrame[Any] | None:
+    if isinstance(table, np.ndarray):  # the common case, for which narwhals is slow to say no
+        return None
+    frame = nw.from_native(table, pass_through=True)
+    return frame if isinstance(frame, nw.DataFrame) else None
+
+
+def open_table(data: Any, missing: float | None) -> Any:
+    """An array, a CSR matrix or a data frame, with NaN or null in place of `missing`."""
+    if isinstance(data, str | os.PathLike):
+        raise TypeError(
+            "gpuboost.xgb takes a table, not a file's name. Read the file first, for example with "
+            "pandas.read_csv or sklearn.datasets.load_svmlight_file"
+        )
+    if scipy.sparse.issparse(data):
+        data = data.tocsr()
+    elif isinstance(data, list | tuple):
+        data = np.asarray(data) if np.asarray(data).dtype.kind in "biuf" else np.array(data, object)
+    elif not isinstance(data, np.ndarray):
+        opened = nw.from_native(data, pass_through=True, allow_series=True)
+        if isinstance(opened, nw.Series):
+            data = opened.to_frame().to_native()
+        elif isinstance(opened, nw.LazyFrame):
+            data = opened.collect().to_native()
+        elif not isinstance(opened, nw.DataFrame) and not is_on_gpu(data):
+            data = np.asarray(data)
+    check_shape(tuple(data.shape))
+    return data if missing is None or missing != missing else _blank(data, np.float32(missing))
+
+
+def _blank(table: Any, missing: np.float32) -> Any:
+    if scipy.sparse.issparse(table):
+        return type(table)((_blank(table.data, missing), table.indices, table.indptr), table.shape)
+    if is_on_gpu(table):
+        return beside(DeviceArray(table), _blank(to_host(table), missing))
+    if (frame := as_frame(table)) is None:
+        values = np.array(as_floats(table, "X"), np.float32)
+        values[values == missing] = np.nan
+        return values
+    frame = frame.rename({name: str(name) for name in frame.columns})
+    numbers = (
+        (name, nw.nth(index).cast(nw.Float32))
+        for index, (name, dtype) in enumerate(frame.schema.items())
+        if dtype.is_numeric()
+    )
+    blanked = {name: nw.when(column != float(missing)).then(column) for name, column in numbers}
+    return frame.with_columns(**blanked).to_native()
+
+
+def snapshot(table: Any) -> Any:
+    """A copy, so that a matrix keeps its values when a script reuses the table."""
+    if isinstance(table, np.ndarray) and table.dtype.kind == "f":
+        with np.errstate(over="ignore"):
+            return table.astype(np.float32)
+    if (frame := as_frame(table)) is not None:
+        return frame.clone().to_native()
+    if is_on_gpu(table):
+        with card_of(table):
+            return importlib.import_module("cupy").from_dlpack(table).astype(np.float32)
+    return table.copy()
+
+
+def names_of(table: Any) -> list[str] | None:
+    frame = as_frame(table)
+    return None if frame is None else list(map(str, frame.columns))
+
+
+def types_of(table: Any) -> list[str] | None:
+    frame = as_frame(table)
+    return None if frame is None else list(map(_type_name, frame.schema.values()))
+
+
+def _type_name(dtype: Any) -> str:
+    if isinstance(dtype, nw.Categorical | nw.Enum | nw.String):
+        return "c"
+    return "i" if dtype == nw.Boolean else "int" if dtype.is_integer() else "float"
+
+
+def renamed(table: Any, names: Sequence[str] | None) -> Any:
+    """A frame with other names for its columns. Any other table has none to change."""
+    frame = as_frame(table)
+    if frame is None or names is None or len(names) != len(frame.columns):
+        return table
+    if list(names) == frame.columns:
+        return table
+    return frame.rename(dict(zip(frame.columns, names, strict=True))).to_native()
+
+
+def arranged(
+    table: Any, names: Sequence[str] | None, wanted: Sequence[str] | None, by_name: bool = True
+) -> Any:
+    """A table whose columns are `names`, for a model whose columns are `wanted`.
+
+    The core matches a frame's columns itself. Without `by_name`, other names go by position.
+    """
+    if not names or not wanted or list(names) == list(wanted):
+        return table
+    positions = {name: index for index, name in enumerate(names)}
+    absent = [name for name in wanted if name not in positions]
+    if absent and not by_name:
+        return renamed(table, wanted)
+    if as_frame(table) is not None:
+        return table
+    if absent:
+        raise ValueError(f"X lacks {len(absent)} of the training columns: {absent[:10]}")
+    return to_host(table)[:, [positions[name] for name in wanted]]
+
+
+def take_rows(table: Any, rows: Any) -> Any:
+    frame = as_frame(table)
+    return to_host(table)[rows] if frame is None else frame[rows].to_native()
+
+
+def stack(tables: Sequence[Any]) -> Any:
+    if scipy.sparse.issparse(tables[0]):
+        return scipy.sparse.vstack(tables, "csr")
+    if as_frame(tables[0]) is None:
+        return np.concatenate(list(map(to_host, tables)))
+    return nw.concat([nw.from_native(table) for table in tables]).to_native()
