@@ -15,6 +15,7 @@ from gpuboost.params import Params
 from gpuboost.progress import Progress
 from gpuboost.run import Scores, open_run, watched_score
 
+_NEGLIGIBLE = 3e-4
 _BATCH_SECONDS = 0.2  # Ctrl-C cannot end the wait for a batch, and loses its rounds
 
 
@@ -55,20 +56,24 @@ class Trainer(Protocol):
 
 
 def boost(
-    trainer: Trainer, params: Params, started: float, collective: Collective, phase: str = ""
+    trainer: Trainer, params: Params, started: float, collective: Collective, trial: str = ""
 ) -> int | None:
-    """Train until something says stop. Under early stopping, return the first best round."""
+    """Train until something says stop. Under early stopping, return the first best round.
+
+    A named `trial` has no patience for gains that are negligible beside those so far.
+    """
     patience = params.early_stopping_rounds
     sign = -1.0 if trainer.metrics[-1].higher_is_better else 1.0
     done, end, best, best_loss = 0, params.n_estimators, 0, math.inf
+    gained_at, to_beat, first_loss = 0, math.inf, math.nan
     if not callable(params.learning_rate):
         params.rate_at(trainer.first_round + end - 1)  # a list that is too short fails at once
     is_watched = bool(params.callbacks) or params.time_limit is not None
     batch, largest_batch = 1, 1 if is_watched else trainer.rounds_per_collect
 
-    with Progress(end, trainer.device, params.progress, phase) as progress:
+    with Progress(end, trainer.device, params.progress, trial) as progress:
         # A batch never passes the round at which early stopping could end the fit.
-        while (count := min(min(end, best + 1 + (patience or end)) - done, batch)) > 0:
+        while (count := min(min(end, gained_at + 1 + (patience or end)) - done, batch)) > 0:
             batch_started = time.monotonic()
             for scores in trainer.advance(count):
                 loss = sign * watched_score(scores) if patience else math.inf
@@ -79,6 +84,10 @@ def boost(
                     )
                 if loss < best_loss:
                     best, best_loss = done, loss
+                first_loss = first_loss if done else loss
+                if loss < to_beat:
+                    gained_at = done
+                    to_beat = loss - _NEGLIGIBLE * (first_loss - loss) if trial else loss
                 done += 1
             progress.advance(count, scores)
             if largest_batch > 1:
@@ -95,11 +104,11 @@ def boost(
 
 
 def finish(
-    trainer: Trainer, params: Params, started: float, collective: Collective, phase: str = ""
+    trainer: Trainer, params: Params, started: float, collective: Collective, trial: str = ""
 ) -> Booster:
     """Train to the end and return the model. Ctrl-C raises `TrainingInterrupted`."""
     try:
-        best = boost(trainer, params, started, collective, phase)
+        best = boost(trainer, params, started, collective, trial)
     except KeyboardInterrupt:
         if not trainer.scores:
             raise

@@ -2,7 +2,6 @@
 
 import contextlib
 import functools
-import warnings
 from collections.abc import Callable, Iterator
 from typing import TypeVar
 
@@ -172,8 +171,7 @@ def check_fit(
     params: Params, data: Dataset, evals: dict[str, Dataset], collective: Collective
 ) -> None:
     """Refuse at once a device that is not there, and a job too large for the host."""
-    with warnings.catch_warnings(action="ignore"):  # a run gives them
-        _place(params, data, evals, collective, lambda: None, lambda card: None)
+    _place(params, data, evals, collective, lambda: None, lambda card: None)
 
 
 @contextlib.contextmanager

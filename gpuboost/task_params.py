@@ -19,6 +19,7 @@ _NUMBERS: dict[str, tuple[float, float, dict[str, bool]]] = {
     "num_class": (2, MAX_OUTPUTS, {"whole": True}),
     "base_score": (-math.inf, math.inf, {}),
     "scale_pos_weight": (0.0, 1e100, {"above": True}),
+    "hessian_damping": (0.0, 1.0, {}),
     "huber_slope": (1e-100, 1e100, {}),
     "tweedie_variance_power": (1.0, 2.0, {}),
     "aft_loss_distribution_scale": (1e-6, 1e6, {}),
@@ -35,6 +36,7 @@ class TaskParams:
     base_score: float | None = None
     eval_metric: Any = None  # a name, a callable, or a list of them
     scale_pos_weight: float | None = None
+    hessian_damping: float | None = None
     quantile_alpha: Any = None  # a number, or a list of rising numbers
     huber_slope: float | None = None
     tweedie_variance_power: float | None = None

@@ -2,6 +2,7 @@
 
 import contextlib
 import gc
+import sys
 import threading
 import tracemalloc
 
@@ -103,9 +104,11 @@ def test_two_hundred_fits_leave_nothing_behind(simulate, device):
         simulator.log.clear()
         if index in (20, 199):
             gc.collect()
-            sizes.append(tracemalloc.get_traced_memory()[0])
+            sys._clear_type_cache()  # which holds a bounded number of names
+            traces = tracemalloc.take_snapshot().traces
+            sizes.append(sum(t.size for t in traces if "simulator" not in t.traceback[0].filename))
     tracemalloc.stop()
-    assert sizes[1] - sizes[0] < 180 * 300  # bytes a fit: less than any one array of it
+    assert sizes[1] - sizes[0] < 180 * 100  # bytes a fit: less than any one array
     assert (simulator.bytes_in_use, threading.active_count()) == (0, n_threads)
 
 

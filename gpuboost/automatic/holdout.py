@@ -16,6 +16,7 @@ from gpuboost.task import Task
 
 FEWEST_ROWS = 10
 WANTED_ROWS = 6000  # further parts are held out, in turn, until this many rows have been
+MOST_PARTS = 4
 ENOUGH_ROWS = 50_000  # a part shrinks from a fifth to a twentieth rather than pass this
 _OUTLIER = 1e4
 
@@ -38,7 +39,7 @@ def hold_out(data: Dataset, task: Task, seed: int) -> tuple[list[tuple[Dataset, 
 
     pairs = []
     has_weight = sample.all_weights > 0
-    for part in range(min(math.ceil(WANTED_ROWS * n_parts / total), n_parts)):
+    for part in range(min(math.ceil(WANTED_ROWS * n_parts / total), MOST_PARTS)):
         is_held = (parts == part) & has_weight
         counts = (int(is_held.sum()), int((has_weight & ~is_held).sum()))
         if all(map(sum, zip(*collective.gather(counts), strict=True))):

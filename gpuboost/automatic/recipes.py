@@ -9,12 +9,16 @@ from gpuboost.formulas.elementary import log
 from gpuboost.objectives import Objective
 
 SEARCH_CELLS = 4_000_000  # rows x features x outputs, up to which several recipes are tried
-_WIDE_BIN_CELLS = 1_000_000
+_WIDE_BIN_ROWS, _WIDE_BIN_CELLS = 2000, 1_000_000
 
 
 class Recipe(NamedTuple):
     params: dict[str, Any]
     categories: str  # how columns of many categories are encoded
+    pace: float  # how much its hessian slows learning, which its rate makes up for
+
+    def changed(self, **changes: Any) -> "Recipe":
+        return self._replace(params=self.params | changes)
 
 
 class Size(NamedTuple):
@@ -34,37 +38,51 @@ def list_recipes(schema: Schema, size: Size, objective: Objective, encodes: bool
     width = count_columns(schema, STATISTICS, objective.n_outputs) if levels else schema.n_features
     # Of many features, few are enough for one tree.
     few = min(1.0, 8 / math.sqrt(width))
-    rate = size.between(0.035, 0.1) * (2 if objective.kind == "classes" else 1)
     noise = size.row_weight if objective.margin_unit else 1.0
     if objective.kind == "ranking":  # whose gradients are not a likelihood's
         noise /= 10
 
     def recipe(
-        depth: float, by_tree: float, by_node: float, rows: float, strength: float, smooth: float
-    ) -> dict[str, Any]:
-        return {
-            "learning_rate": round(rate, 3),
+        depth: float,
+        by_tree: float,
+        by_node: float,
+        *,
+        rows: float = 1.0,
+        strength: float = 3.0,
+        smooth: float = 3.0,
+        damping: float = 0.0,
+    ) -> Recipe:
+        damps = "hessian_damping" in objective.parameters
+        pace = 2.0 if objective.kind == "classes" else 1 + damping * damps
+        params = {
+            "learning_rate": round(size.between(0.04, 0.1) * pace, 3),
             "max_depth": round(depth),
             "min_child_weight": 0.01 * size.row_weight,
-            "reg_lambda": size.between(0.3, 5) * size.row_weight,
+            "reg_lambda": round(size.between(0.3, 5), 2) * size.row_weight,
             "path_smooth": smooth * size.row_weight,
             "random_strength": strength * noise,
             "subsample": rows,
             "colsample_bytree": math.ceil(by_tree * width) / width,
             "colsample_bynode": by_node,
         }
+        return Recipe(params | ({"hessian_damping": damping} if damps else {}), STATISTICS, pace)
 
-    usual = recipe(size.between(6, 10), size.between(0.6, 0.8) * few, 0.7, 1.0, 3, 3)
-    if cells <= _WIDE_BIN_CELLS:
-        usual["max_bin"] = 1024
-    recipes = [Recipe(usual, STATISTICS)]
-    if cells <= SEARCH_CELLS:
-        recipes.append(Recipe(recipe(size.between(5, 7), few, 0.6, 0.7, 4, 3), STATISTICS))
-        recipes.append(Recipe(recipe(size.between(9, 12), 0.7 * few, 0.5, 0.9, 3, 10), STATISTICS))
-        if len(levels) >= 2 and levels[-1] > 100:
-            # Deep trees on a few shuffled columns find the combinations of categories that matter.
-            share = min(5 / len(levels), 1.0) * len(levels) / count_columns(schema, SHUFFLES, 0)
-            deep = recipe(16, 1.0, 1.0, 1.0, 20, 0) | {"reg_lambda": 3 * size.row_weight}
-            deep |= {"colsample_bytree": max(share, 0.05), "learning_rate": round(2 * rate, 3)}
-            recipes.append(Recipe(deep, SHUFFLES))
+    usual = recipe(size.between(6, 10), size.between(0.6, 0.8) * few, 0.7, damping=0.3)
+    if cells > SEARCH_CELLS:
+        return [usual]
+    if size.rows >= _WIDE_BIN_ROWS and cells <= _WIDE_BIN_CELLS:
+        usual = usual.changed(max_bin=1024)
+    recipes = [
+        usual,
+        recipe(size.between(5, 7), few, 0.6, rows=0.7, strength=4, damping=1.0),
+        recipe(size.between(9, 12), 0.7 * few, 0.5, rows=0.9, smooth=10),
+    ]
+    if len(levels) >= 2 and levels[-1] > 100:
+        # Deep trees on a few shuffled columns find the combinations of categories that matter.
+        share = max(min(len(levels), 5) / count_columns(schema, SHUFFLES, 0), 0.05)
+        deep = recipe(18, 1.0, 1.0, strength=20, smooth=0)._replace(categories=SHUFFLES)
+        rate = round(1.5 * deep.params["learning_rate"], 3)
+        recipes.append(
+            deep.changed(colsample_bytree=share, reg_lambda=4 * size.row_weight, learning_rate=rate)
+        )
     return recipes

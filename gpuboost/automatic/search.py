@@ -7,8 +7,12 @@ import time
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from gpuboost import boosting
+from gpuboost.arrays import Array
 from gpuboost.automatic.blend import Blend, Member, decoded
+from gpuboost.automatic.choice import choose_blend
 from gpuboost.automatic.encoding import Encoding, many_levelled
 from gpuboost.automatic.holdout import hold_out
 from gpuboost.automatic.recipes import Recipe, Size, list_recipes
@@ -26,9 +30,7 @@ from gpuboost.task import pose_task
 # These count in rounds times the learning rate.
 _PATIENCE, _LONGEST = 3.0, 100.0
 _MOST_ROUNDS = 20_000
-_TRIAL_SPEED, _FASTEST_TRIAL = 2.0, 0.1  # a trial learns faster than the model that follows it
-_MOST_MEMBERS = 3
-_TOLERANCE = 0.05  # a member's loss is within this share of the best
+_TRIAL_RATE = 0.1  # a trial learns faster than the model that follows it
 
 
 def fit(
@@ -55,6 +57,7 @@ def _knows_its_loss(params: Params) -> bool:
 class _Trial(NamedTuple):
     loss: float
     recipe: Recipe  # with the rounds to train on all rows
+    margins: list[Array]  # of each held-out part
 
 
 class _Search:
@@ -85,7 +88,7 @@ class _Search:
         recipes = list(map(self._with_given, recipes))
         if self._evals and params.early_stopping_rounds:
             rounds = _most_rounds(recipes[0].params["learning_rate"])
-            return self._train([_with(recipes[0], n_estimators=rounds)])
+            return self._train([recipes[0].changed(n_estimators=rounds)])
 
         folds, n_parts = hold_out(self._data, self._task, self._seed)
         if not folds:
@@ -94,16 +97,17 @@ class _Search:
             return boosting.fit(plain, self._data, self._evals, self._collective)
         try:
             trials = self._try_all(recipes, folds, n_parts)
-            del folds
-            limit = trials[0].loss + _TOLERANCE * abs(trials[0].loss)
-            model = self._train([t.recipe for t in trials[:_MOST_MEMBERS] if t.loss <= limit])
+            samples = [Sample(held.labels, self._collective) for _, held in folds]
+            chosen, score = choose_blend(self._task, samples, [trial.margins for trial in trials])
+            recipes = [trials[number].recipe for number in chosen]
+            del folds, samples, trials
+            model = self._train(recipes)
         except KeyboardInterrupt as error:
             if self._so_far is None or isinstance(error, TrainingInterrupted):
                 raise
             raise TrainingInterrupted(self._so_far) from None
-        metric = self._task.metrics[-1]
-        score = {metric.name: -trials[0].loss if metric.higher_is_better else trials[0].loss}
-        return dataclasses.replace(model, params=model.params | {"held_out": score})
+        held_out = {self._task.metrics[-1].name: score}
+        return dataclasses.replace(model, params=model.params | {"held_out": held_out})
 
     def _with_given(self, recipe: Recipe) -> Recipe:
         chosen = recipe.params | ({"max_depth": 0} if self._params.max_leaves else {})
@@ -131,10 +135,10 @@ class _Search:
     ) -> tuple[_Trial, Booster]:
         rate, speed = recipe.params["learning_rate"], 1.0
         if "learning_rate" not in self._given:
-            speed = _TRIAL_SPEED if rate < _FASTEST_TRIAL else 1.0
+            speed = max(_TRIAL_RATE * recipe.pace / rate, 1.0)
             rate *= speed
         given = self._params
-        patience = max(math.ceil(_PATIENCE / _typical(rate)), 20)
+        patience = max(math.ceil(_PATIENCE * recipe.pace / _typical(rate)), 20)
         changes = {
             "learning_rate": rate,
             "n_estimators": _most_rounds(rate),
@@ -155,13 +159,16 @@ class _Search:
             except TrainingInterrupted as error:
                 self._so_far = self._so_far or decoded(error.booster, opened[0][1], self._data)
                 raise KeyboardInterrupt from None
+        margins = [
+            _margins(run.booster(model.n_rounds - 1), encoding.encode(held), given.n_jobs)
+            for (run, encoding), (_, held) in zip(opened, folds, strict=True)
+        ]
         metric = trainer.metrics[-1]
         score = trainer.scores[model.n_rounds - 1]["held out"][metric.name]
         # More rows bear more rounds.
         rounds = round(model.n_rounds * speed * (1 + 0.75 / n_parts))
-        trial = _Trial(
-            -score if metric.higher_is_better else score, _with(recipe, n_estimators=rounds)
-        )
+        loss = -score if metric.higher_is_better else score
+        trial = _Trial(loss, recipe.changed(n_estimators=rounds), margins)
         return trial, decoded(model, opened[0][1], self._data)
 
     def _open(
@@ -216,8 +223,8 @@ class _Search:
         return dataclasses.replace(model, params=values)
 
 
-def _with(recipe: Recipe, **changes: Any) -> Recipe:
-    return recipe._replace(params=recipe.params | changes)
+def _margins(model: Booster, data: Dataset, n_jobs: int | None) -> Array:
+    return np.asarray(model.add_trees(*model.read(data, None), "auto", n_jobs))
 
 
 def _typical(rate: Any) -> float:

@@ -36,6 +36,7 @@ class GPUBoostClassifier(ClassifierMixin, Estimator):  # type: ignore[misc]
 
     class_weight: Mapping[Any, float] | str | None = None
     scale_pos_weight: float | None = None
+    hessian_damping: float | None = None
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

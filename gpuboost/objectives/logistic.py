@@ -6,7 +6,7 @@ import numpy as np
 
 from gpuboost.arrays import Array
 from gpuboost.formulas.elementary import exp, log
-from gpuboost.formulas.primitives import formula, maximum, where
+from gpuboost.formulas.primitives import absolute, formula, maximum, where
 from gpuboost.objectives.base import MIN_HESSIAN, Objective, refuse_labels
 from gpuboost.objectives.point import Point
 from gpuboost.objectives.sample import Sample
@@ -20,11 +20,15 @@ def sigmoid(margin: float) -> float:
 
 
 class Logistic(Objective):
-    """`shape` is scale_pos_weight, which as in XGBoost weighs the labels that are exactly 1."""
+    """`shape` is scale_pos_weight, which as in XGBoost weighs the labels that are exactly 1.
+
+    `scale` is hessian_damping. The hessian is a blend with |g|, which keeps the step of a rare
+    class near the leaf's optimum, where Newton's would overshoot it.
+    """
 
     name = "binary:logistic"
     metric = "logloss"
-    parameters = ("scale_pos_weight",)
+    parameters = ("scale_pos_weight", "hessian_damping")
     kind = "binary"
     link = staticmethod(sigmoid)
     margin_unit = 1.0
@@ -32,12 +36,17 @@ class Logistic(Objective):
     def __init__(self, params: Any, n_columns: int = 1) -> None:
         super().__init__(params, n_columns)
         self.shape = params.scale_pos_weight or 1.0
+        self._damping = params.hessian_damping or 0.0
 
     @staticmethod
     @formula
     def gradient(at: Point) -> tuple[float, float]:
         p, weight = at.prediction, where(at.label == 1.0, at.shape, 1.0)
-        return (p - at.label) * weight, maximum(p * (1.0 - p), MIN_HESSIAN) * weight
+        g, h = p - at.label, p * (1.0 - p)
+        return g * weight, maximum(h + at.scale * (absolute(g) - h), MIN_HESSIAN) * weight
+
+    def scales(self, sample: Sample) -> list[float]:
+        return [self._damping] * self.n_outputs
 
     def base_margin(self, sample: Sample) -> list[float]:
         shares = (self._share(sample, column) for column in sample.columns)
