@@ -102,7 +102,8 @@ def _describe(data: Dataset, collective: Collective) -> Any:
     """The same, however the rows are divided among processes."""
     first_row, n_rows = locate_rows(len(data), collective)
     labels = data.labels
-    columns = (labels.label, labels.row_weight, labels.qid, labels.upper_bound, data.base_margin)
+    queries = None if labels.qid is None else labels.query_starts[labels.qid] + first_row
+    columns = (labels.label, labels.row_weight, queries, labels.upper_bound, data.base_margin)
     sums = [0 if values is None else _hash_table(values, first_row) for values in columns]
     chunks = host_chunks(data.features)
     sums.append(sum(_hash_table(chunk, first_row + first) for first, chunk in chunks))

@@ -12,13 +12,19 @@ class Collective(Protocol):
     size: int
 
     def sum(self, values: Any) -> None:
-        """Replace an int64 array in back-end memory by its sum over the processes."""
+        """Replace an int64 array, on the host or a GPU, by its sum over the processes."""
 
     def max(self, values: Any) -> None:
-        """Replace an int64 array in back-end memory by its maximum over the processes."""
+        """Replace an int64 array, on the host or a GPU, by its maximum over the processes."""
 
     def gather(self, value: T) -> list[T]:
         """Return each process's Python object, in order of rank."""
+
+    def choose_device(self, device: str, is_large: bool) -> str:
+        """This process's `device`, such that all use their CPU or all a GPU."""
+
+    def confirm(self) -> None:
+        """Raise if any process has abandoned a sum on a GPU, which leaves wrong values in all."""
 
 
 class SingleProcess:
@@ -35,6 +41,12 @@ class SingleProcess:
 
     def gather(self, value: T) -> list[T]:
         return [value]
+
+    def choose_device(self, device: str, is_large: bool) -> str:
+        return device
+
+    def confirm(self) -> None:
+        pass
 
 
 def locate_rows(n_rows: int, collective: Collective) -> tuple[int, int]:

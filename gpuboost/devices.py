@@ -22,7 +22,7 @@ class DeviceError(RuntimeError):
     """A GPU was asked for and cannot be used."""
 
 
-class _NoGpuError(DeviceError):
+class NoGpuError(DeviceError):
     """This process has no GPU at all, so that the CPU is no surprise."""
 
 
@@ -60,14 +60,14 @@ def run_on_device(
     except DeviceError as error:
         if device != "auto":
             raise DeviceError(f"device={device!r} cannot be used: {error}") from error
-        if not isinstance(error, _NoGpuError):
+        if not isinstance(error, NoGpuError):
             warnings.warn(f"gpuboost is using the CPU: {error}", RuntimeWarning, stacklevel=3)
     return on_cpu()
 
 
 def find_card(device: str) -> Card:
     """The card that `device` names: the first for "cuda", the emptiest for "auto"."""
-    cards = _visible_cards()
+    cards = visible_cards()
     if device == "auto":
         card = max(cards, key=lambda card: (card.capability >= MIN_CAPABILITY, card.free_bytes))
     elif (ordinal := int(device.partition(":")[2] or 0)) < len(cards):
@@ -80,9 +80,9 @@ def find_card(device: str) -> Card:
     return card
 
 
-def _visible_cards() -> list[Card]:
+def visible_cards() -> list[Card]:
     if os.environ.get("CUDA_VISIBLE_DEVICES", "0").strip() in ("", "-1"):
-        raise _NoGpuError("CUDA_VISIBLE_DEVICES hides every GPU")
+        raise NoGpuError("CUDA_VISIBLE_DEVICES hides every GPU")
     try:
         nvml = importlib.import_module("pynvml")
     except ImportError as error:
@@ -90,13 +90,13 @@ def _visible_cards() -> list[Card]:
     try:
         nvml.nvmlInit()
     except nvml.NVMLError as error:
-        raise _NoGpuError(
+        raise NoGpuError(
             f"no NVIDIA driver answered ({error}). Check that nvidia-smi works; "
             "a container needs --gpus"
         ) from error
     try:
         if nvml.nvmlDeviceGetCount() == 0:
-            raise _NoGpuError("the NVIDIA driver reports no GPU")
+            raise NoGpuError("the NVIDIA driver reports no GPU")
         return _match_cards(nvml, _import_cupy(nvml.nvmlSystemGetCudaDriverVersion()))
     except nvml.NVMLError as error:
         raise DeviceError(f"NVML failed ({error})") from error

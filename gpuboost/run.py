@@ -70,6 +70,7 @@ class Run:
                 rate = self._params.rate_at(round)
                 grow_round(self._backend, self._collective, self._problem, round, rate)
             steps, scores = self._backend.collect(), self._backend.scorer.collect()
+        self._collective.confirm()
         for index, step in enumerate(steps):
             _check_step(step, rounds[index // self._problem.steps_per_round])
         self._steps += steps
@@ -164,7 +165,8 @@ def _place(
     cells = sum(collective.gather(data.features.size)) * n_outputs
     is_large = devices.is_large_fit(cells, params.n_estimators * params.num_parallel_tree)
     home = home_of(data.features)
-    return devices.run_on_device(params.device, is_large, checked_on_cpu, on_gpu, home)
+    device = collective.choose_device(params.device, is_large or home is not None)
+    return devices.run_on_device(device, is_large, checked_on_cpu, on_gpu, home)
 
 
 def check_fit(

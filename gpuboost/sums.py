@@ -75,7 +75,8 @@ def global_quantiles(
         for shift in range(64 - _DIGIT_BITS, -1, -_DIGIT_BITS):
             sums = np.zeros(1 << _DIGIT_BITS, np.int64)
             _weigh_digits(values, weights, scale, key, shift, sums)
-            running = np.cumsum(sum(collective.gather(sums)))
+            collective.sum(sums)
+            running = np.cumsum(sums)
             if wanted is None:
                 wanted = min(max(math.ceil(alpha * int(running[-1])), 1), int(running[-1]))
             digit = int(np.searchsorted(running, wanted))

@@ -1,5 +1,6 @@
 """Pose what a fit learns: check the labels, and settle the objective, base margin and metrics."""
 
+import functools
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -7,8 +8,10 @@ import numpy as np
 
 from gpuboost.arrays import Array
 from gpuboost.collective import Collective
+from gpuboost.data.agreement import together
 from gpuboost.data.labels import Labels
 from gpuboost.metrics import Metric, make_metric
+from gpuboost.metrics.gathered import Gathered
 from gpuboost.objectives import Objective
 from gpuboost.objectives.sample import Sample
 from gpuboost.task_params import MAX_OUTPUTS, TaskParams
@@ -39,12 +42,14 @@ def pose_task(
     for name in names:
         if names.count(name) > 1:
             raise ValueError(f"eval_metric has {name!r} twice")
-    units: list[Objective | Metric] = [objective, *(metrics if evals else [])]
-    for unit in units:
-        if collective.size > 1 and not unit.distributes:
-            raise ValueError(f"{unit.name} needs all rows in one process, not {collective.size}")
+    if collective.size > 1:
+        if not objective.distributes:
+            raise ValueError(
+                f"{objective.name} needs all rows in one process, not {collective.size}"
+            )
+        metrics = [metric if metric.distributes else Gathered(metric) for metric in metrics]
 
-    objective.check(train)
+    together(functools.partial(objective.check, train), collective, len(train))
     samples = [Sample(train, collective, datasets[0] if datasets else train)]
     objective.check_training(samples[0])
     for name, labels in evals.items():
@@ -53,10 +58,10 @@ def pose_task(
                 raise ValueError(
                     f"y has {labels.n_columns} columns, but {train.n_columns} in training"
                 )
-            objective.check(labels)
+            together(functools.partial(objective.check, labels), collective, len(labels))
             samples.append(Sample(labels, collective))
             for metric in metrics:
-                metric.check(samples[-1])
+                samples[-1].check(metric.check)
         except ValueError as error:
             raise ValueError(f"in the evaluation set {name!r}: {error}") from error
 

@@ -1,14 +1,15 @@
 """`train`, the functional way in."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import Any
+from typing import Any, TypeVar
 
 from gpuboost import automatic
 from gpuboost.booster import Booster
 from gpuboost.boosting import RoundInfo
-from gpuboost.collective import SingleProcess
 from gpuboost.data.dataset import Dataset
 from gpuboost.params import given_params
+
+T = TypeVar("T")
 
 
 def train(
@@ -39,16 +40,20 @@ def train(
     if not isinstance(xgb_model, Booster | None):
         raise TypeError(f"xgb_model must be a Booster, not {type(xgb_model).__name__}")
 
-    named: dict[str, Dataset] = {}
+    return automatic.fit(given, dtrain, name_evals(evals, Dataset), dtrain.collective, xgb_model)
+
+
+def name_evals(evals: Iterable[tuple[T, str]], kind: type[T]) -> dict[str, T]:
+    named: dict[str, T] = {}
     for pair in evals:
         match pair:
-            case (Dataset() as dataset, str(name)):
+            case (dataset, str(name)) if isinstance(dataset, kind):
                 if name in named:
                     raise ValueError(f"two evaluation sets are named {name!r}")
                 named[name] = dataset
             case _:
-                raise TypeError("evals must be a list of (Dataset, name) pairs")
-    return automatic.fit(given, dtrain, named, SingleProcess(), xgb_model)
+                raise TypeError(f"evals must be a list of ({kind.__name__}, name) pairs")
+    return named
 
 
 def check_dataset(dtrain: object) -> None:

@@ -8,11 +8,12 @@ import numpy as np
 
 from gpuboost.backends.cuda import gpu
 from gpuboost.backends.cuda.memory import Buffer
+from gpuboost.collective import SingleProcess
 
 _current = threading.local()
 
 
-class ThreadCollective:
+class ThreadCollective(SingleProcess):
     def __init__(self, rank, posts, barrier):
         self.rank, self.size = rank, len(posts)
         self._posts, self._barrier = posts, barrier

@@ -137,7 +137,7 @@ def _read_codes(features: Features, columns: list[int]) -> dict[int, Array]:
         codes = _to_codes(np.asarray(as_dense(part))).T
     else:
         parts = [_to_codes(chunk[:, columns]).T for _, chunk in host_chunks(features)]
-        codes = np.concatenate(parts, axis=1)
+        codes = np.concatenate([np.empty((len(columns), 0), np.uint16), *parts], axis=1)
     return dict(zip(columns, codes, strict=True))
 
 

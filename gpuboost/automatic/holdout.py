@@ -33,7 +33,8 @@ def hold_out(data: Dataset, task: Task, seed: int) -> tuple[list[tuple[Dataset, 
     if total < FEWEST_ROWS or (task.metrics[-1].name == "rmse" and _has_outliers(sample)):
         return [], n_parts
     if (qid := data.labels.qid) is not None and objective.kind == "ranking":
-        parts = _deal(np.zeros(qid.max() + 1, np.int64), n_parts, seed, collective)[qid]
+        order = np.argsort(np.argsort(data.labels.query_starts))  # as the rows come
+        parts = _deal(np.zeros_like(order), n_parts, seed, collective)[order[qid]]
     else:
         parts = _deal(_strata(sample, objective.kind), n_parts, seed, collective)
 
@@ -98,7 +99,7 @@ def _can_judge(task: Task, rest: Dataset, held: Dataset) -> bool:
     collective = task.samples[0].collective
     try:
         task.objective.check_training(Sample(rest.labels, collective))
-        task.metrics[-1].check(Sample(held.labels, collective))
+        Sample(held.labels, collective).check(task.metrics[-1].check)
     except ValueError:
         return False
     return True

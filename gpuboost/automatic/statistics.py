@@ -56,8 +56,8 @@ class Tally:
         """[code, block + 1]: the sums over the blocks before each."""
         sums = np.zeros(self._n_codes * BLOCKS, np.int64)
         np.add.at(sums, self._cells, values)
-        totals = sum(self._sample.collective.gather(sums.reshape(-1, BLOCKS)))
-        return np.pad(np.cumsum(totals, axis=1), ((0, 0), (1, 0)))
+        self._sample.collective.sum(sums)
+        return np.pad(np.cumsum(sums.reshape(-1, BLOCKS), axis=1), ((0, 0), (1, 0)))
 
     def _fixed(self, values: Array, training: Array) -> Column:
         by_block = np.broadcast_to(training.astype(np.float32)[:, None], (len(values), BLOCKS))

@@ -9,6 +9,7 @@ from gpuboost.arrays import Array
 from gpuboost.collective import Collective
 from gpuboost.data.classes import read_classes
 from gpuboost.data.features import header_of
+from gpuboost.data.labels import RowsError
 from gpuboost.data.schema import Schema
 from gpuboost.data.sources import Source, match_columns, open_table
 from gpuboost.data.survey import Survey, settle_schema, survey_table
@@ -65,7 +66,10 @@ def survey_parts(
 
 def agree_on_classes(parts: Sequence[Any], collective: Collective) -> Array:
     """The sorted classes of all processes' parts of `y`, for `number_labels`."""
-    found = _gather(lambda: [read_classes(y)[0] for y in parts if len(y)], collective)
+    own = together(
+        lambda: [read_classes(y)[0] for y in parts if len(y)], collective, sum(map(len, parts))
+    )
+    found = collective.gather(own)
     classes = [own for process in found for own in process]
     if len({own.dtype.kind in "biuf" for own in classes}) > 1:  # NumPy would make text of numbers
         classes = [own.astype(object) for own in classes]
@@ -73,15 +77,29 @@ def agree_on_classes(parts: Sequence[Any], collective: Collective) -> Array:
 
 
 def _gather(work: Callable[[], T], collective: Collective) -> list[T]:
-    """Each process's result. Bad input in one is raised in all, so that none is left waiting."""
-    outcome: T | Exception
+    return collective.gather(together(work, collective))
+
+
+def together(work: Callable[[], T], collective: Collective, n_rows: int = 0) -> T:
+    """This process's result. Bad input in any is raised in all, so that none is left waiting.
+
+    If `work` checks this process's `n_rows`, its error counts and numbers the rows of all.
+    """
+    if collective.size == 1:
+        return work()
+    own = None
     try:
-        outcome = work()
+        result = work()
     except (TypeError, ValueError) as error:
-        outcome = error
-    results = []
-    for result in collective.gather(outcome):
-        if isinstance(result, Exception):
-            raise result
-        results.append(result)
-    return results
+        own = error
+    errors, counts = zip(*collective.gather((own, n_rows)), strict=True)
+    for rank, first in enumerate(errors):
+        if isinstance(first, RowsError) and any(counts):
+            count = sum(
+                e.count for e in errors if isinstance(e, RowsError) and e.kind == first.kind
+            )
+            row = sum(counts[:rank]) + first.first
+            raise RowsError(first.kind, first.template, count, sum(counts), row)
+        if first is not None:
+            raise first
+    return result

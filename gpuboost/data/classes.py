@@ -39,7 +39,7 @@ def number_labels(y: Any, classes: Array) -> Array:
     known = {label: number for number, label in enumerate(classes.tolist())}
     if unseen := [label for label in found.tolist() if label not in known]:
         raise ValueError(f"y has labels that the training rows lack: {unseen[:10]}")
-    renumbered = np.array([known[label] for label in found.tolist()])
+    renumbered = np.array([known[label] for label in found.tolist()], np.intp)
     return renumbered[numbers.astype(np.intp)]
 
 

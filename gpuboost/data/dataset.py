@@ -9,10 +9,12 @@ import numpy as np
 
 from gpuboost.arrays import Array, read_only
 from gpuboost.data import chunks
+from gpuboost.data.agreement import together
 from gpuboost.data.batches import Batches
 from gpuboost.data.columns import as_floats
 from gpuboost.data.features import read_features
 from gpuboost.data.labels import read_labels, refuse_rows
+from gpuboost.data.parts import Parts, collective_of
 from gpuboost.data.schema import MAX_CATEGORIES, Schema
 from gpuboost.data.sparse import Features
 from gpuboost.data.views import ArrayView
@@ -45,20 +47,28 @@ class Dataset:
         ref: "Dataset | Schema | None" = None,
         as_xgboost: bool = False,
     ) -> None:
-        self._table = X
+        self._table, self.collective = X, collective_of(X)
+        is_part = self.collective.size > 1
         self._rows: Array | None = None  # which of the table's rows these are, if not all
         features, schema = _read(X, _schema_of(ref), feature_types, as_xgboost)
         self.features: Features = features
         self.schema: Schema = schema
         for count, what in zip(features.shape, ("row", "feature"), strict=True):
-            if count == 0:
+            if count == 0 and not (is_part and what == "row"):
                 raise ValueError(
                     f"X has 0 {what}(s) (shape={features.shape}) while a minimum of 1 is required."
                 )
         bounds = {"label_lower_bound": label_lower_bound, "label_upper_bound": label_upper_bound}
-        labels = read_labels(len(self), label, weight, qid=qid, group=group, **bounds)
+        queries, n_rows = {"qid": qid, "group": group}, len(self)
+        labels, self.base_margin = together(
+            lambda: (
+                read_labels(n_rows, label, weight, is_part=is_part, **queries, **bounds),
+                None if base_margin is None else read_base_margin(base_margin, n_rows),
+            ),
+            self.collective,
+            n_rows,
+        )
         self.labels = dataclasses.replace(labels, lifts_weights=not as_xgboost)
-        self.base_margin = None if base_margin is None else read_base_margin(base_margin, len(self))
 
     @classmethod
     def from_batches(
@@ -135,6 +145,9 @@ def _schema_of(ref: Dataset | Schema | None) -> Schema | None:
 def _read(
     table: Any, schema: Schema | None, types: Sequence[str] | None, as_xgboost: bool
 ) -> tuple[Features, Schema]:
+    if isinstance(table, Parts):
+        schema = schema or table.find_schema(types, as_xgboost)
+        return table.features(schema), schema
     if not isinstance(table, Batches):
         return read_features(table, schema, types, as_xgboost)
     schema = schema or table.find_schema(types)

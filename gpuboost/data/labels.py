@@ -20,6 +20,7 @@ class Labels:
     lower_bound: Array | None = None  # float64 [row]
     upper_bound: Array | None = None
     lifts_weights: bool = True  # see lift_weights; XGBoost takes weights as they are
+    is_part: bool = False  # other processes hold more rows, so these need not have any weight
 
     def __len__(self) -> int:
         return len(self.label)
@@ -35,6 +36,12 @@ class Labels:
             return self.weight
         return np.asarray(self.weight[self.qid])
 
+    @property
+    def query_starts(self) -> Array:
+        """The first row of each query. Unlike its number, that needs no other process's ids."""
+        assert self.qid is not None
+        return np.unique(self.qid, return_index=True)[1]
+
     def take(self, rows: Any) -> "Labels":
         """The labels of some rows, with a weight for each row."""
         label = self.label[rows]
@@ -43,7 +50,7 @@ class Labels:
             for values in (self.row_weight, self.qid, self.lower_bound, self.upper_bound)
         )
         bounds = {"label_lower_bound": lower, "label_upper_bound": upper}
-        part = read_labels(len(label), label, weight, qid=qid, **bounds)
+        part = read_labels(len(label), label, weight, qid=qid, is_part=self.is_part, **bounds)
         return dataclasses.replace(part, lifts_weights=self.lifts_weights)
 
 
@@ -56,17 +63,41 @@ def read_labels(
     group: Any = None,
     label_lower_bound: Any = None,
     label_upper_bound: Any = None,
+    is_part: bool = False,
 ) -> Labels:
     """Check what a user gave for `n_rows` rows. `group` has the sizes of consecutive queries."""
     lower, upper = _read_bounds(label_lower_bound, label_upper_bound, n_rows)
     codes = _read_queries(qid, group, n_rows)
-    return Labels(
+    labels = Labels(
         lower if label is None and lower is not None else _read_label(label, n_rows),
         None if weight is None else _read_weights(weight, n_rows, codes),
         codes,
         lower,
         upper,
+        is_part=is_part,
     )
+    if labels.weight is not None and not is_part:
+        check_any_weight(bool(labels.weight.any()), n_rows)
+    return labels
+
+
+def check_any_weight(has_weight: bool, n_rows: int) -> None:
+    if not has_weight:
+        raise ValueError(f"sample_weight is zero in all {n_rows:,} rows")
+
+
+def join_labels(parts: list[Labels]) -> Labels:
+    """The labels of all parts, which share no query."""
+
+    def joined(name: str) -> Any:
+        arrays = [getattr(part, name) for part in parts]
+        return None if arrays[0] is None else np.concatenate(arrays)
+
+    if (qid := joined("qid")) is not None:
+        counts = [len(part.query_starts) for part in parts]
+        qid += np.repeat(np.cumsum(counts) - counts, list(map(len, parts)))
+    bounds = joined("lower_bound"), joined("upper_bound")
+    return Labels(joined("label"), joined("row_weight"), qid, *bounds, parts[0].lifts_weights)
 
 
 def as_column(values: Array, name: str) -> Array:
@@ -76,14 +107,28 @@ def as_column(values: Array, name: str) -> Array:
     return values.reshape(-1)
 
 
+class RowsError(ValueError):
+    """Some rows are wrong. A cluster adds up the errors of one `kind`.
+
+    `template` is the message, with fields for the other arguments.
+    """
+
+    def __init__(self, kind: str, template: str, count: int, n_rows: int, first: int) -> None:
+        super().__init__(template.format(count=count, n_rows=n_rows, first=first))
+        self.kind, self.template = kind, template
+        self.count, self.n_rows, self.first = count, n_rows, first
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return RowsError, (self.kind, self.template, self.count, self.n_rows, self.first)
+
+
 def refuse_rows(wrong: Array, what: str) -> None:
     """Raise if any row is marked, giving their count and the first."""
     wrong = np.asarray(wrong.any(axis=1) if wrong.ndim == 2 else wrong)
     if wrong.any():
-        raise ValueError(
-            f"{what} in {np.count_nonzero(wrong):,} of {len(wrong):,} rows; "
-            f"the first is row {np.argmax(wrong)}"
-        )
+        template = what.replace("{", "{{").replace("}", "}}")
+        template += " in {count:,} of {n_rows:,} rows; the first is row {first}"
+        raise RowsError(what, template, int(wrong.sum()), len(wrong), int(np.argmax(wrong)))
 
 
 def _sized(values: Array, name: str, n_rows: int) -> Array:
@@ -111,7 +156,7 @@ def _read_weights(values: Any, n_rows: int, qid: Array | None) -> Array:
     weights = as_column(_read_floats(values, "sample_weight"), "sample_weight")
     if qid is None:
         _sized(weights, "sample_weight", n_rows)
-    elif len(weights) not in (n_rows, qid.max() + 1):
+    elif len(weights) not in (n_rows, qid.max(initial=-1) + 1):
         raise ValueError(
             f"sample_weight has {len(weights):,} values, but there are {qid.max() + 1:,} queries "
             f"and {n_rows:,} rows"
@@ -119,8 +164,6 @@ def _read_weights(values: Any, n_rows: int, qid: Array | None) -> Array:
     refuse_rows(~np.isfinite(weights), "sample_weight is NaN or infinite")
     refuse_rows(weights < 0, "sample_weight is negative")
     refuse_rows(weights > MAX_WEIGHT, f"sample_weight is above {MAX_WEIGHT:g}")
-    if not weights.any():
-        raise ValueError(f"sample_weight is zero in all {n_rows:,} rows")
     return weights
 
 

@@ -204,22 +204,28 @@ def score_margins(params: TaskParams, margins: Array, labels: Labels, n_jobs: in
     return score if task.metrics[0].higher_is_better else -score
 
 
-def read_evals(
-    eval_set: EvalSet, make: Callable[..., Dataset], ref: Dataset, **extras: PerSet
-) -> list[tuple[Dataset, str]]:
-    """Call `make(X, y, *extras, ref)` for each set. The extras are named as `fit` names them."""
+def list_evals(eval_set: EvalSet, **extras: PerSet) -> dict[str, tuple[Any, ...]]:
+    """Each set's `(X, y, *extras)` by its name. The extras are named as `fit` names them."""
     pairs = [] if eval_set is None else list(eval_set)
     if not all(isinstance(pair, tuple | list) and len(pair) == 2 for pair in pairs):
         raise TypeError("eval_set must be a list of (X, y) pairs, such as [(X_valid, y_valid)]")
     for name, values in extras.items():
         if values is not None and len(values) != len(pairs):
             raise ValueError(f"{name} has {len(values)} entries, but eval_set has {len(pairs)}")
+    return {
+        f"validation_{i}": (*pair, *(None if own is None else own[i] for own in extras.values()))
+        for i, pair in enumerate(pairs)
+    }
+
+
+def read_evals(
+    eval_set: EvalSet, make: Callable[..., Dataset], ref: Dataset, **extras: PerSet
+) -> list[tuple[Dataset, str]]:
+    """Call `make(X, y, *extras, ref)` for each set."""
     evals = []
-    for index, pair in enumerate(pairs):
-        name = f"validation_{index}"
-        own = (None if values is None else values[index] for values in extras.values())
+    for name, arguments in list_evals(eval_set, **extras).items():
         try:
-            evals.append((make(*pair, *own, ref), name))
+            evals.append((make(*arguments, ref), name))
         except ValueError as error:
             raise ValueError(f"in the evaluation set {name!r}: {error}") from error
     return evals
@@ -234,7 +240,7 @@ def _on_datasets(objective: Any) -> Callable[[Array, Dataset], Any]:
 
     def adapted(margins: Array, data: Dataset) -> Any:
         weights = data.labels.row_weight
-        weights = None if weights is None else read_only(lift_weights(weights, SingleProcess())[0])
+        weights = None if weights is None else read_only(lift_weights(weights, data.collective)[0])
         if takes_weights:
             return objective(data.get_label(), margins, sample_weight=weights)
         pair = objective(data.get_label(), margins)

@@ -11,12 +11,15 @@ from sklearn.metrics import accuracy_score
 from gpuboost.arrays import Array
 from gpuboost.booster import Booster, IterationRange
 from gpuboost.checks import check_number
+from gpuboost.collective import Collective
+from gpuboost.data.agreement import agree_on_classes, together
 from gpuboost.data.classes import number_labels, read_classes
 from gpuboost.data.columns import as_array
 from gpuboost.data.dataset import Dataset
 from gpuboost.data.device import card_of, pick, to_host
 from gpuboost.data.features import as_floats
 from gpuboost.data.labels import read_labels, refuse_rows
+from gpuboost.data.parts import collective_of
 from gpuboost.estimators.base import Estimator, EvalSet, PerSet, booster_of, read_evals
 from gpuboost.formulas.tracing import is_scalar_objective
 from gpuboost.objectives import Logistic, Softmax
@@ -60,13 +63,24 @@ class GPUBoostClassifier(ClassifierMixin, Estimator):  # type: ignore[misc]
         `y` has a label of any type for each row, or a column of 0 and 1 for each of several labels.
         """
         is_multi_label = as_array(y).shape[1:] not in ((), (1,))
-        earlier = booster_of(xgb_model)
+        earlier, collective = booster_of(xgb_model), collective_of(X)
+
+        def numbered(y: Any) -> Array:
+            return together(
+                lambda: _read_indicators(y) if is_multi_label else number_labels(y, classes),
+                collective,
+                len(y) if collective.size > 1 else 0,
+            )
+
         if is_multi_label:
-            numbers = _read_indicators(y)
+            numbers = numbered(y)
             classes = np.arange(numbers.shape[1])
         elif isinstance(earlier, Booster):
             classes = classes_of(earlier)
-            numbers = number_labels(y, classes)
+            numbers = numbered(y)
+        elif collective.size > 1:
+            classes = agree_on_classes([y], collective)
+            numbers = numbered(y)
         else:
             classes, numbers = read_classes(y)
 
@@ -77,15 +91,14 @@ class GPUBoostClassifier(ClassifierMixin, Estimator):  # type: ignore[misc]
             return Dataset(X, numbers, weight, base_margin=margin, feature_types=types, ref=ref)
 
         def eval_dataset(X: Any, y: Any, *extras: Any) -> Dataset:
-            numbers = _read_indicators(y) if is_multi_label else number_labels(y, classes)
-            return dataset(X, numbers, *extras)
+            return dataset(X, numbered(y), *extras)
 
         data = dataset(X, numbers, sample_weight, base_margin, None)
         if self.class_weight is not None:
-            weights = _weigh_classes(self.class_weight, classes, numbers)
+            weights = _weigh_classes(self.class_weight, classes, numbers, collective)
             if data.labels.weight is not None:
                 weights *= data.labels.weight
-            data.labels = read_labels(len(data), numbers, weights)
+            data.labels = read_labels(len(data), numbers, weights, is_part=data.labels.is_part)
         evals = read_evals(
             eval_set,
             eval_dataset,
@@ -174,7 +187,9 @@ def _read_indicators(y: Any) -> Array:
     return indicators
 
 
-def _weigh_classes(class_weight: Any, classes: Array, numbers: Array) -> Array:
+def _weigh_classes(
+    class_weight: Any, classes: Array, numbers: Array, collective: Collective
+) -> Array:
     """Each row's weight by its class. A class that a dict leaves out weighs 1."""
     if numbers.ndim > 1:
         raise ValueError("class_weight needs one label a row; use scale_pos_weight for several")
@@ -186,7 +201,8 @@ def _weigh_classes(class_weight: Any, classes: Array, numbers: Array) -> Array:
         given = (class_weight.get(label, 1.0) for label in labels)
         weights = np.array([check_number("class_weight", weight, 0.0, 1e50) for weight in given])
     elif isinstance(class_weight, str) and class_weight == "balanced":
-        weights = len(numbers) / (len(classes) * np.maximum(np.bincount(numbers), 1))
+        counts = np.sum(collective.gather(np.bincount(numbers, minlength=len(classes))), axis=0)
+        weights = counts.sum() / (len(classes) * np.maximum(counts, 1))
     else:
         raise ValueError(f"class_weight must be 'balanced' or a dict, not {class_weight!r}")
     by_row: Array = weights[numbers]

@@ -15,7 +15,7 @@ Finish = Callable[[list[float]], float]
 
 class Metric(ABC):
     higher_is_better = False
-    distributes: ClassVar[bool] = False  # whether rows may be spread over processes
+    distributes: ClassVar[bool] = False  # whether it adds up over processes; see `Gathered`
     calls_python: ClassVar[bool] = False
 
     def __init__(self, name: str, objective: Objective) -> None:

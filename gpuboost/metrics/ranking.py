@@ -5,7 +5,6 @@ from typing import NamedTuple
 import numpy as np
 
 from gpuboost.arrays import Array
-from gpuboost.collective import SingleProcess
 from gpuboost.formulas.machine import Machine
 from gpuboost.formulas.primitives import formula
 from gpuboost.formulas.scan import accumulate
@@ -46,6 +45,7 @@ class _ByQuery(Metric):
     """As in XGBoost, a query with no relevant row scores 1, or 0 if the name ends in a minus."""
 
     higher_is_better = True
+    distributes = True
 
     def __init__(self, name: str, objective: Objective, top: int, exponential: bool) -> None:
         super().__init__(name, objective)
@@ -62,10 +62,11 @@ class _ByQuery(Metric):
         machine.each(store_gains, data, targets.values.shape)
         return data
 
-    def _finish(self, queries: Queries) -> Finish:
+    def _finish(self, sample: Sample) -> Finish:
+        queries = sample.queries
         free = (queries.total(queries.labels) == 0) & (not self.name.endswith("-"))
-        offset = global_sum(queries.weights * free, SingleProcess())
-        return lambda sums: (sums[0] + offset) / len(free)
+        offset = global_sum(queries.weights * free, sample.collective)
+        return lambda sums: (sums[0] + offset) / queries.count
 
 
 class Ndcg(_ByQuery):
@@ -77,7 +78,7 @@ class Ndcg(_ByQuery):
         queries = sample.queries
         gains = queries.gains(self._top, exponential=self._exponential)
         self._rank(machine, queries, targets, gains, queries.discounts())
-        return self._finish(queries)
+        return self._finish(sample)
 
 
 class MeanAveragePrecision(_ByQuery):
@@ -95,4 +96,4 @@ class MeanAveragePrecision(_ByQuery):
         accumulate(machine, hits)
         earlier = machine.constant((np.cumsum(relevant) - relevant)[queries.owners])
         machine.each(multiply_by_hits, _Precisions(hits, earlier, targets.values), shape)
-        return self._finish(queries)
+        return self._finish(sample)

@@ -6,7 +6,7 @@ import numpy as np
 
 from gpuboost.arrays import Array
 from gpuboost.collective import locate_rows
-from gpuboost.data.labels import Labels
+from gpuboost.data.labels import Labels, RowsError
 from gpuboost.formulas.elementary import exp, log
 from gpuboost.formulas.machine import Machine
 from gpuboost.formulas.stages import Stage
@@ -120,10 +120,9 @@ def refuse_swamping(name: str, sample: Sample) -> None:
 def refuse_labels(name: str, labels: Array, wrong: Array, expected: str) -> None:
     if wrong.any():
         first = np.unravel_index(np.argmax(wrong), wrong.shape)
-        raise ValueError(
-            f"{name} needs labels that are {expected}, but {np.count_nonzero(wrong):,} "
-            f"are not: the first is {labels[first]:g}, in row {first[0]}"
-        )
+        kind = f"{name} needs labels that are {expected}"
+        rest = f", but {{count:,}} are not: the first is {labels[first]:g}, in row {{first}}"
+        raise RowsError(kind, kind + rest, int(wrong.sum()), len(labels), int(first[0]))
 
 
 def linked(link: Link, values: Array) -> Array:

@@ -9,7 +9,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from gpuboost.arrays import Array
-from gpuboost.collective import SingleProcess
+from gpuboost.collective import Collective
+from gpuboost.data.agreement import together
 from gpuboost.data.labels import Labels, refuse_rows
 from gpuboost.formulas.elementary import log, sort_key
 from gpuboost.formulas.machine import Machine, Memory
@@ -34,7 +35,7 @@ def check_queries(labels: Labels) -> Array:
     if labels.qid is None:
         raise ValueError("ranking needs qid or group, to say which rows form a query")
     if (weights := labels.row_weight) is not None:
-        heaviest = np.zeros(labels.qid.max() + 1)
+        heaviest = np.zeros(labels.qid.max(initial=-1) + 1)
         np.maximum.at(heaviest, labels.qid, weights)
         refuse_rows(
             weights != heaviest[labels.qid],
@@ -44,27 +45,30 @@ def check_queries(labels: Labels) -> Array:
 
 
 class Queries:
-    def __init__(self, labels: Labels) -> None:
-        qid = check_queries(labels)
+    """This process's queries, none of which has rows in another."""
+
+    def __init__(self, labels: Labels, collective: Collective) -> None:
+        qid = together(lambda: check_queries(labels), collective, len(labels))
         self.rows = np.argsort(qid, kind="stable")  # [place]
         self.owners = qid[self.rows]  # [place]: its query
         self.labels: Array = labels.label[self.rows]  # [place]
         self.sizes = np.bincount(qid)
+        self.count = sum(collective.gather(len(self.sizes)))  # in all processes
         self.starts = np.append(0, np.cumsum(self.sizes))
         self.ranks = np.arange(len(self.rows)) - self.starts[self.owners]  # [place]
         self.weights = np.ones(len(self.sizes))  # [query], with a mean of 1
         if (given := labels.row_weight) is not None:
             weights = given[self.rows[self.starts[:-1]]]
-            weights = weights / weights.max()
-            self.weights = weights * (len(weights) / global_sum(weights, SingleProcess()))
+            weights = weights / max(collective.gather(weights.max(initial=0)))
+            self.weights = weights * (self.count / global_sum(weights, collective))
 
     def total(self, values: Array) -> Array:
         """Each query's sum of a value for each place, added in order."""
-        return np.asarray(np.bincount(self.owners, values))
+        return np.asarray(np.bincount(self.owners, values), np.float64)
 
     def discounts(self) -> Array:
         """1 / log2(rank + 2) at each place."""
-        ranks: Any = np.arange(self.sizes.max()) + 2.0
+        ranks: Any = np.arange(self.sizes.max(initial=0)) + 2.0
         table: Array = np.asarray(log(2.0) / log(ranks))
         return np.asarray(table[self.ranks])
 

@@ -103,7 +103,6 @@ class PairwiseRanking(Objective):
     margin_unit = 1.0
     stored = True
     multi_output = False
-    distributes = False
 
     def __init__(self, params: Any, n_columns: int = 1) -> None:
         super().__init__(params, n_columns)
@@ -114,15 +113,15 @@ class PairwiseRanking(Objective):
         return f"{self.metric}@{self.top}"
 
     def check_training(self, sample: Sample) -> None:
-        if sample.queries.sizes.max() < 2:
+        if max(sample.collective.gather(sample.queries.sizes.max(initial=0))) < 2:
             raise ValueError(f"{self.name} compares rows within a query, but each has one row")
 
     def _grades(self, queries: Queries) -> Array:
         return np.unique(queries.labels, return_inverse=True)[1].astype(np.float64)
 
-    def _worths(self, machine: Machine, queries: Queries, ranked: _Ranked) -> tuple[Memory, Memory]:
+    def _worths(self, machine: Machine, sample: Sample, ranked: _Ranked) -> tuple[Memory, Memory]:
         """`Pairs.above` and `Pairs.below`."""
-        return machine.constant(np.ones(len(queries.rows))), machine.zeros(queries.rows.shape)
+        return machine.constant(np.ones(sample.n_rows)), machine.zeros((sample.n_rows,))
 
     def plan(self, machine: Machine, sample: Sample, targets: Targets) -> Targets:
         queries, places = sample.queries, (1, sample.n_rows)
@@ -142,7 +141,7 @@ class PairwiseRanking(Objective):
         pair_bits = np.frexp(queries.sizes * np.minimum(queries.sizes, self.top))[1]
         units = machine.constant(np.ldexp(1.0, np.minimum(62 - pair_bits, 50) - PULL_BITS))
         totals = machine.zeros(queries.sizes.shape, np.int64)
-        above, below = self._worths(machine, queries, ranked)
+        above, below = self._worths(machine, sample, ranked)
         g_sums, h_sums = sums
         pairs = Pairs(
             margins,
@@ -189,13 +188,14 @@ class NdcgRanking(PairwiseRanking):
     def _grades(self, queries: Queries) -> Array:
         return queries.gains(self.top, exponential=self.exponential)
 
-    def _worths(self, machine: Machine, queries: Queries, ranked: _Ranked) -> tuple[Memory, Memory]:
-        discounts = machine.constant(queries.discounts())
+    def _worths(self, machine: Machine, sample: Sample, ranked: _Ranked) -> tuple[Memory, Memory]:
+        discounts = machine.constant(sample.queries.discounts())
         return discounts, discounts
 
 
 class _Hits(NamedTuple):
     gains: Floats
+    inverses: Floats  # [place]: 1 / (rank + 1)
     owners: Ints
     starts: Ints
     running: FloatGrid  # [(relevant rows, their sum of 1 / (rank + 1)), place], over all queries
@@ -206,9 +206,7 @@ class _Hits(NamedTuple):
 @formula
 def mark_hits(data: _Hits, _: int, place: int) -> None:
     data.running[0, place] = data.gains[place]
-    data.running[1, place] = data.gains[place] / to_float(
-        place - data.starts[data.owners[place]] + 1
-    )
+    data.running[1, place] = data.gains[place] * data.inverses[place]
 
 
 @formula
@@ -234,10 +232,12 @@ class MapRanking(PairwiseRanking):
     def _grades(self, queries: Queries) -> Array:
         return queries.labels
 
-    def _worths(self, machine: Machine, queries: Queries, ranked: _Ranked) -> tuple[Memory, Memory]:
-        n_rows = len(queries.rows)
+    def _worths(self, machine: Machine, sample: Sample, ranked: _Ranked) -> tuple[Memory, Memory]:
+        # Whole numbers of 1 / unit add up exactly, whichever queries come before.
+        n_rows, unit = sample.n_rows, float(1 << sample.sum_bits - 9)
+        inverses = machine.constant(np.rint(unit / (sample.queries.ranks + 1)) / unit)
         running, above, below = map(machine.zeros, ((2, n_rows), (n_rows,), (n_rows,)))
-        hits = _Hits(ranked.gains, ranked.owners, ranked.starts, running, above, below)
+        hits = _Hits(ranked.gains, inverses, ranked.owners, ranked.starts, running, above, below)
         machine.each(mark_hits, hits, (1, n_rows))
         accumulate(machine, running)
         machine.each(value_hits, hits, (1, n_rows))

@@ -1,13 +1,15 @@
 """The labels and weights of one table, with the statistics that depend on all of its rows."""
 
 import functools
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
 from gpuboost.arrays import Array
 from gpuboost.collective import Collective, locate_rows
-from gpuboost.data.labels import Labels
+from gpuboost.data.agreement import together
+from gpuboost.data.labels import Labels, check_any_weight
 from gpuboost.objectives.queries import Queries
 from gpuboost.sums import global_quantiles, global_sum, sum_bits
 
@@ -16,11 +18,12 @@ class Sample:
     def __init__(self, labels: Labels, collective: Collective, dataset: Any = None) -> None:
         self.labels, self.collective, self.dataset = labels, collective, dataset
         self.n_rows = len(labels)
-        self.columns = np.ascontiguousarray(labels.label.reshape(self.n_rows, -1).T)
+        self.columns = np.ascontiguousarray(labels.label.reshape(-1, labels.n_columns).T)
         total_rows = locate_rows(self.n_rows, collective)[1]
         self.sum_bits = sum_bits(total_rows)
         self.weights, self.total_weight = np.empty(0), float(total_rows)  # empty if all are 1
         if (weights := labels.row_weight) is not None:
+            check_any_weight(any(collective.gather(bool(weights.any()))), total_rows)
             self.weights, self.total_weight = (
                 lift_weights(weights, collective)
                 if labels.lifts_weights
@@ -33,7 +36,11 @@ class Sample:
 
     @functools.cached_property
     def queries(self) -> Queries:
-        return Queries(self.labels)
+        return Queries(self.labels, self.collective)
+
+    def check(self, check: Callable[["Sample"], None]) -> None:
+        """Run a check of each process's rows, and raise in all if it fails in any."""
+        together(lambda: check(self), self.collective, self.n_rows)
 
     def mean(self, values: Array) -> float:
         """The weighted mean, over all processes, of a value for each row."""
@@ -53,6 +60,6 @@ def lift_weights(weights: Array, collective: Collective) -> tuple[Array, float]:
     positive = sum(collective.gather(int(np.count_nonzero(weights))))
     if total >= positive:
         return weights, total
-    relative = weights / max(collective.gather(weights.max()))  # equal weights become exactly 1
+    relative = weights / max(collective.gather(weights.max(initial=0)))  # equal ones become 1
     lifted = relative * (positive / global_sum(relative, collective))
     return lifted, global_sum(lifted, collective)

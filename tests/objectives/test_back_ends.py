@@ -76,12 +76,9 @@ def test_a_cluster_equals_one_process(name, device):
     assert np.array_equal(np.hstack([result.g for result in results]), expected.g)
 
 
-@pytest.mark.parametrize(
-    ("name", "culprit"), [("ndcg", "rank:ndcg"), ("cox", "survival:cox"), ("binary", "auc")]
-)
-def test_what_needs_all_rows_is_refused_in_a_cluster(name, culprit):
-    with pytest.raises(ValueError, match=f"{culprit} needs all rows in one process"):
-        run_cluster(2, lambda collective: pose(make_labels(name, 50), collective, **CASES[name][1]))
+def test_what_needs_all_rows_is_refused_in_a_cluster():
+    with pytest.raises(ValueError, match="survival:cox needs all rows in one process"):
+        run_cluster(2, lambda c: pose(make_labels("cox", 50), c, **CASES["cox"][1]))
 
 
 @pytest.mark.parametrize("n_rows", [2, 17, 5000])

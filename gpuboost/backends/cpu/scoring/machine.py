@@ -58,7 +58,7 @@ class CpuMachine:
         shape, flat = keys.shape, keys.reshape(-1)
         source = Sorted(np.empty_like(flat), np.empty_like(flat))
         target = Sorted(flat, np.empty_like(flat))
-        longest, work = int(np.diff(starts).max()), 20 * len(flat)
+        longest, work = int(np.diff(starts).max(initial=0)), 20 * len(flat)
         if stable:
             width = sorting.RUN
             self._run(work, sorting.sort_runs, flat, source, sorting.cut(starts, width))

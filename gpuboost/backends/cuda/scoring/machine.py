@@ -105,7 +105,7 @@ class CudaMachine:
         target = {"keys": keys.buffer, "origins": origins}
         spans = {"starts": self._gpu.constant(starts), "n_spans": len(starts) - 1}
         self._launch(code, "sort_runs", places, keys=keys.buffer, target=source, spans=spans)
-        width, longest = RUN, np.diff(starts).max()
+        width, longest = RUN, np.diff(starts).max(initial=0)
         while width < longest:
             self._launch(
                 code, "merge_runs", places, source=source, target=target, spans=spans, width=width
