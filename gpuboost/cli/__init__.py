@@ -1,1 +1,56 @@
-"""The command line."""
+"""The command line. See docs/cli.md.
+
+A file is split into cells (`files`), each text column is surveyed (`census`) and given a kind
+(`kinds`), and its cells are converted to that kind or refused (`columns`). The library does the
+rest.
+"""
+
+import importlib.util
+import signal
+import sys
+import warnings
+from collections.abc import Sequence
+
+from gpuboost.cli.messages import say
+from gpuboost.devices import DeviceError
+
+_NEEDED = ("duckdb", "pyarrow", "typer")
+
+
+def main() -> int:
+    """The program's entry point, which may change what belongs to the whole process."""
+    if missing := [name for name in _NEEDED if importlib.util.find_spec(name) is None]:
+        return _fail(f"the command line needs the cli extra: pip install {' '.join(missing)}")
+    # `docker stop` and job schedulers then keep the finished rounds and remove temporary files.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    warnings.showwarning = lambda message, *_, **__: say(f"warning: {message}")
+    if hasattr(sys.stdout, "reconfigure"):
+        sys.stdout.reconfigure(errors="backslashreplace")
+    return run(sys.argv[1:])
+
+
+def run(arguments: Sequence[str]) -> int:
+    """Run one command and return its exit status. Bad input is one line on standard error."""
+    import duckdb
+    import pyarrow
+    import typer
+
+    from gpuboost.cli.app import app
+
+    try:
+        return app(list(arguments) or ["--help"], "gpuboost", standalone_mode=False) or 0
+    except typer.TyperException as error:
+        return _fail(error.format_message(), status=2)
+    except OSError as error:
+        return _fail(f"{error.filename}: {error.strerror}" if error.filename else str(error))
+    except MemoryError as error:
+        return _fail(str(error) or "the machine is out of memory")
+    except (ValueError, TypeError, ArithmeticError, DeviceError) as error:
+        return _fail(str(error))
+    except (duckdb.Error, pyarrow.ArrowException) as error:
+        return _fail(str(error).partition("\n")[0])
+
+
+def _fail(message: str, status: int = 1) -> int:
+    say(f"error: {message}")
+    return status

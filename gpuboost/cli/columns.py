@@ -1,0 +1,124 @@
+"""Convert a column's cells to its kind. A cell that does not fit is an error, never a guess."""
+
+import enum
+import shlex
+from collections.abc import Mapping
+from typing import NamedTuple
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from gpuboost.cli import times
+from gpuboost.cli.files import Batch, Cells, DataFile
+from gpuboost.cli.messages import quoted
+from gpuboost.cli.numbers import (
+    MARKERS,
+    Notation,
+    is_number_like,
+    present,
+    read_numbers,
+    suggest_notation,
+)
+from gpuboost.data import values
+
+TRUTH = ("false", "true")
+
+
+class Kind(enum.StrEnum):
+    NUMBERS = "numbers"
+    INTEGERS = "integers"  # too large for float64
+    DIGITS = "digits"  # numbers of any size, which the library reads from their plain spelling
+    BOOLEANS = "booleans"
+    CODES = "codes"  # categories that are numbers
+    TEXT = "text"
+    DATES = values.DATES
+    TIMES_OF_DAY = values.TIMES_OF_DAY
+    DURATIONS = values.DURATIONS
+    STORED = "stored"  # as a Parquet file has it
+
+
+class Reading(NamedTuple):
+    """How one column is read."""
+
+    kind: Kind
+    order: str | None = None  # of day, month and year
+    markers: tuple[str, ...] = MARKERS  # cells that are missing, beside those of the notation
+    categories: Mapping[str, str] | None = None  # a model's, by each spelling that finds them
+    is_lenient: bool = False  # a cell that does not fit is a category that the model has not seen
+    cure: str = ""  # a further way out of a cell that does not fit
+
+
+def is_text(dtype: pa.DataType) -> bool:
+    types = pa.types
+    return bool(
+        types.is_string(dtype) or types.is_large_string(dtype) or types.is_string_view(dtype)
+    )
+
+
+def convert(
+    file: DataFile, batch: Batch, place: int, reading: Reading, notation: Notation
+) -> Cells:
+    cells, kind = batch.columns[place], reading.kind
+    dtype = cells.type.value_type if pa.types.is_dictionary(cells.type) else cells.type
+    if reading.categories is not None:
+        return _match_categories(cells, reading.categories)
+    if kind == Kind.STORED or not (is_text(dtype) or kind == Kind.TEXT):
+        return cells
+    cells = present(cells, reading.markers + notation.missing)
+    result = _parse(cells, reading, notation)
+    if result.null_count > cells.null_count and not reading.is_lenient:
+        is_bad = pc.and_(result.is_null(), cells.is_valid())
+        first = pc.index(is_bad, True).as_py()
+        raise ValueError(
+            f"{file.label}, row {batch.rows[first]:,}: column {quoted(file.names[place])} "
+            + _complaint(cells.filter(is_bad), reading)
+        )
+    return result
+
+
+def _parse(cells: Cells, reading: Reading, notation: Notation) -> Cells:
+    match reading.kind:
+        case Kind.TEXT:
+            return cells.dictionary_encode()
+        case Kind.BOOLEANS:
+            return _read_truth(cells).cast(pa.bool_())
+        case Kind.DATES:
+            return times.read_dates(cells, reading.order)
+        case Kind.TIMES_OF_DAY:
+            return times.read_times_of_day(cells)
+        case Kind.DURATIONS:
+            return times.read_durations(cells)
+    plain, numbers, _ = read_numbers(cells, notation)
+    if reading.kind == Kind.INTEGERS:
+        return pc.utf8_ltrim(plain, "+").cast(pa.int64())
+    if reading.kind == Kind.DIGITS:
+        return plain
+    if numbers.null_count == len(numbers):  # a model knows booleans as numbers
+        return _read_truth(cells).cast(pa.float64())
+    return numbers
+
+
+def _read_truth(cells: Cells) -> Cells:
+    return pc.index_in(pc.utf8_lower(cells), pa.array(TRUTH))
+
+
+def _match_categories(cells: Cells, categories: Mapping[str, str]) -> Cells:
+    encoded = cells.cast(pa.string()).dictionary_encode()
+    spellings = encoded.dictionary.to_pylist()
+    known = [categories.get(text, categories.get(text.strip())) for text in spellings]
+    return pa.array(known, pa.string()).take(encoded.indices)
+
+
+def _complaint(bad: Cells, reading: Reading) -> str:
+    cell = bad[0].as_py()
+    is_numeric = reading.kind in (Kind.NUMBERS, Kind.INTEGERS, Kind.DIGITS, Kind.CODES)
+    what = "numbers" if is_numeric else reading.kind
+    cure = f"Mend it, or add --missing {shlex.quote(cell[:40])}"
+    if is_numeric and is_number_like(bad[:1])[0].as_py():
+        options = suggest_notation(bad.filter(is_number_like(bad)))
+        cure = f"Add {options}" if options else "Write plain numbers"
+    if reading.kind == Kind.DATES:
+        what = f"{reading.order or ''} dates".strip()
+        if orders := [o for o in times.ORDERS if not times.read_dates(bad[:1], o).null_count]:
+            cure = f"If all have that order, add --dates {' or '.join(orders)}"
+    return f"holds {what}, but also {quoted(cell)}. {cure}{reading.cure}"

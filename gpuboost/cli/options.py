@@ -1,0 +1,103 @@
+"""The options that several commands share."""
+
+import enum
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from gpuboost.cli.files import Layout
+from gpuboost.cli.numbers import Notation
+from gpuboost.devices import DeviceError, find_card
+from gpuboost.params import check_device, check_n_jobs
+
+
+class Order(enum.StrEnum):
+    DMY = "dmy"
+    MDY = "mdy"
+    YMD = "ymd"
+
+
+def option(panel: str | None, text: str, *flags: str, metavar: str | None = None) -> Any:
+    return typer.Option(
+        *flags, help=text, metavar=metavar, rich_help_panel=panel, show_default=False
+    )
+
+
+def column(text: str, *flags: str) -> Any:
+    return option("Columns", text, *flags, metavar="COLUMN")
+
+
+def _reading(text: str, *flags: str, metavar: str | None = None) -> Any:
+    return option("Reading CSV", text, *flags, metavar=metavar)
+
+
+DATA = typer.Argument(help="A CSV or Parquet file, or - for standard input.", metavar="DATA")
+Data = Annotated[Path, DATA]
+ModelPath = Annotated[
+    Path, typer.Argument(help="A model saved by gpuboost or by XGBoost.", metavar="MODEL")
+]
+
+Separator = Annotated[
+    str | None, _reading("Between cells, such as ';' or tab. Found if not given.", metavar="CHAR")
+]
+Encoding = Annotated[
+    str | None, _reading("Such as cp1252 or utf-16. UTF-8 if not given.", metavar="NAME")
+]
+Skip = Annotated[int, _reading("Lines above the header.", metavar="N")]
+Header = Annotated[
+    bool | None,
+    _reading("Without a header, the columns are named 0, 1, 2...", "--header/--no-header"),
+]
+Decimal = Annotated[str | None, _reading("The decimal mark: . or ,", metavar="CHAR")]
+Thousands = Annotated[str | None, _reading("The thousands mark: , or .", metavar="CHAR")]
+Dates = Annotated[Order | None, _reading("The order of day, month and year in 01/02/03.")]
+Missing = Annotated[
+    list[str] | None, _reading("A further word for a missing value. Repeatable.", metavar="WORD")
+]
+
+Device = Annotated[str | None, option("Running", "auto, cpu, cuda or cuda:N.", metavar="NAME")]
+Threads = Annotated[int | None, option("Running", "All cores if not given.", metavar="N")]
+
+Keep = Annotated[
+    list[str] | None,
+    column("Copy this to the output. Repeatable. If not given, all but the features are copied."),
+]
+KeepAll = Annotated[bool, option("Columns", "Copy every column to the output.", "--keep-all")]
+Ignore = Annotated[list[str] | None, column("Neither read nor copy this. Repeatable.")]
+Offset = Annotated[str | None, column("Each row's base margin, or 0 for none.")]
+
+
+def layout_of(
+    separator: str | None, encoding: str | None, skip: int, header: bool | None
+) -> Layout:
+    separator = "\t" if separator in ("tab", "\\t") else separator
+    if separator is not None and (len(separator) != 1 or separator in '"\r\n'):
+        raise ValueError(f"--separator must be one character or 'tab', not {separator!r}")
+    if not 0 <= skip < 2**31:
+        raise ValueError(f"--skip must be a number of lines, not {skip}")
+    return Layout(separator, encoding, skip, header)
+
+
+def notation_of(
+    decimal: str | None, thousands: str | None, dates: Order | None, missing: list[str] | None
+) -> Notation:
+    words = tuple(word.strip() for word in missing or ())
+    return Notation(decimal, thousands, dates.value if dates else None, words)
+
+
+def require_device(device: str) -> None:
+    """Fail before a large file is read."""
+    check_device(device)
+    try:
+        if device.startswith("cuda"):
+            find_card(device)
+    except DeviceError as error:
+        raise DeviceError(f"--device {device} cannot be used: {error}") from error
+
+
+def running(device: str | None, threads: int | None) -> dict[str, Any]:
+    """Where a trained model runs. The machine that trained it has no say."""
+    require_device(device or "auto")
+    check_n_jobs(threads)
+    return {"device": device or "auto", "n_jobs": -1 if threads is None else threads}
