@@ -6,13 +6,17 @@ BENCH_PYTHON ?= python3.12
 # The CuPy extra that suits this machine's driver, if it has one.
 CUDA := $(shell nvidia-smi 2>/dev/null | sed -n 's/.*CUDA Version: \(1[23]\).*/,cuda\1/p')
 
-.PHONY: demo test lint bench
+.PHONY: demo test test-install lint bench
 
 demo: .venv-demo/ready
 	.venv-demo/bin/python examples/flights.py
 
 test: .venv/ready
-	.venv/bin/python -m pytest -n auto
+	.venv/bin/python -m pytest -n auto -m "not install"
+
+# The wheel, a git URL and the Dockerfile's steps, each in a clean environment. It needs PyPI.
+test-install: .venv/ready
+	.venv/bin/python -m pytest -n auto -m install
 
 lint: .venv/ready
 	.venv/bin/ruff check .
