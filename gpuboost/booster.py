@@ -13,15 +13,15 @@ from gpuboost.arrays import Array
 from gpuboost.backends.cpu.predict_rows import FEW_ROWS
 from gpuboost.checks import check_number
 from gpuboost.data.dataset import Dataset, first_margins, read_base_margin
-from gpuboost.data.device import home_of, to_host
+from gpuboost.data.device import card_of, home_of, to_host
 from gpuboost.data.features import Schema, read_features
 from gpuboost.data.sparse import Features
 from gpuboost.devices import is_large_prediction
 from gpuboost.model.forest import Forest, fingerprint, take_trees, with_more_categories
 from gpuboost.objectives import Objective
 from gpuboost.objectives.point import Link, identity
-from gpuboost.params import check_device, check_n_jobs
-from gpuboost.prediction import ALL_TREES, Predictor
+from gpuboost.placement import place
+from gpuboost.prediction import ALL_TREES, Predictor, trees_of
 
 IterationRange = tuple[int, int] | None
 
@@ -42,11 +42,14 @@ class Booster:
     best_score: float | None = None
     classes: Array | None = None  # the labels that class numbers stand for, if a classifier made it
     float64_features: tuple[int, ...] = ()  # those whose training values float32 would merge
+    sparse_missing: tuple[int, ...] | None = None  # if trained on a sparse table, those with a NaN
+    predicts_classes: bool = False  # as a model from XGBoost's file does under multi:softmax
 
     @property
     def fingerprint(self) -> str:
         """A hash of all that decides a prediction. It is the same on every back end."""
-        return fingerprint(self.forest, f"{self.objective.name} {self.schema.identity()}")
+        name = "multi:softmax" if self.predicts_classes else self.objective.name
+        return fingerprint(self.forest, f"{name} {self.schema.identity()}")
 
     def __repr__(self) -> str:
         return (
@@ -94,22 +97,6 @@ class Booster:
             raise ValueError("the model was trained with base_margin and needs one; 0 is allowed")
         return offsets
 
-    def placement(
-        self,
-        device: str | None,
-        n_jobs: int | None,
-        is_large: bool,
-        defaults: Mapping[str, Any] | None = None,
-    ) -> tuple[str, int | None]:
-        """Where a job runs: as asked, or else as training did, but on the CPU if it is small."""
-        defaults = defaults or self.params
-        if device is None:
-            device = defaults["device"] if is_large else "cpu"
-        n_jobs = defaults["n_jobs"] if n_jobs is None else n_jobs
-        check_device(device)
-        check_n_jobs(n_jobs)
-        return device, n_jobs
-
     def predict(
         self,
         X: Any,
@@ -125,10 +112,13 @@ class Booster:
         `X` is a table or a `Dataset`; an array on a GPU gives a CuPy array. `iteration_range`
         uses the rounds from its first number to before its second, where 0 stands for the end.
         `device` and `n_jobs` default to the training parameters, except that a small batch on the
-        host then stays on the CPU. The result is the same either way.
+        host then stays on the CPU, as does any batch if that GPU is absent. The result is the same.
         """
         link = identity if output_margin else self.objective.output_link
         result = self.infer(X, link, base_margin, iteration_range, device, n_jobs)
+        if self.predicts_classes and not output_margin:
+            with card_of(result):
+                return result.argmax(1).astype(np.float64)
         return result[:, 0] if result.shape[1] == 1 else result
 
     def predict_leaves(
@@ -156,7 +146,7 @@ class Booster:
 
         `defaults` has a `device` and `n_jobs` to use in place of the training parameters.
         """
-        trees = ALL_TREES if iteration_range is None else self._trees_of(iteration_range)
+        trees = trees_of(iteration_range, self.n_rounds, self.forest)
         features = self._features_of(X)
         n_rows, margins = len(features), None
         if link is not None:
@@ -166,8 +156,9 @@ class Booster:
             if is_unplaced and n_rows < FEW_ROWS and type(features) is np.ndarray:
                 return self._predictor.predict_rows(features, margins, link, trees)
         is_large = is_large_prediction(n_rows, len(self.forest.depths[trees]))
-        running = self.placement(device, n_jobs, is_large or bool(home_of(features)), defaults)
-        return self._predictor.predict(features, margins, link or identity, trees, *running)
+        job = functools.partial(self._predictor.predict, features, margins, link or identity, trees)
+        is_large = is_large or bool(home_of(features))
+        return place(device, n_jobs, is_large, self.params, defaults).run(job)
 
     def add_trees(self, features: Features, margins: Array, device: str, n_jobs: int | None) -> Any:
         """Host margins [row, output] with all trees added, for training that goes on from here."""
@@ -194,26 +185,11 @@ class Booster:
         mutable = {name: getattr(self, name) for name in ("params", "evals_result", "classes")}
         return dataclasses.replace(self, **copy.deepcopy(mutable, memo))
 
-    def _trees_of(self, iteration_range: Any) -> slice:
-        if np.shape(iteration_range) != (2,):
-            raise ValueError(
-                f"iteration_range must be a pair (start, stop) of rounds, not {iteration_range!r}"
-            )
-        start, stop = (
-            check_number(f"the {name} of iteration_range", value, 0, self.n_rounds, whole=True)
-            for name, value in zip(("start", "stop"), iteration_range, strict=True)
-        )
-        if not (start or stop):
-            return ALL_TREES
-        if start >= (stop or self.n_rounds):
-            raise ValueError(f"iteration_range={iteration_range!r} holds no round")
-        per_round = len(self.forest.depths) // self.n_rounds
-        return slice(start * per_round, (stop or self.n_rounds) * per_round)
-
     def shap_values(self, X: Any, **options: Any) -> Array:
         """Exact TreeSHAP values, bias last: (rows, features + 1), or (rows, outputs, features + 1).
 
-        They add up to the margin. The options are `base_margin`, `device` and `n_jobs`.
+        They add up to the margin. The options are `base_margin`, `iteration_range`, `device` and
+        `n_jobs`, as in `predict`.
         """
         from gpuboost import explain
 
@@ -243,14 +219,20 @@ class Booster:
 
         return explain.trees_to_frame(self, backend)
 
-    def save_model(self, path: str | os.PathLike[str], format: str = "gpuboost") -> None:
-        """Write a file for `load_model`, or with `format="xgboost"` one for XGBoost."""
+    def save_model(
+        self, path: str | os.PathLike[str], format: str = "gpuboost", *, sparse: bool | None = None
+    ) -> None:
+        """Write a file for `load_model`, or with `format="xgboost"` what `to_xgboost` gives."""
         from gpuboost import formats
 
-        formats.save_model(self, path, format)
+        formats.save_model(self, path, format, sparse=sparse)
 
-    def to_xgboost(self) -> Any:
-        """The same model as an `xgboost.Booster`."""
+    def to_xgboost(self, *, sparse: bool | None = None) -> Any:
+        """The same model as an `xgboost.Booster`.
+
+        XGBoost reads absent entries as missing. `sparse` sends those the way of 0, and is the
+        default for a model that was trained on a sparse table.
+        """
         from gpuboost import formats
 
-        return formats.to_xgboost(self)
+        return formats.to_xgboost(self, sparse)

@@ -8,6 +8,7 @@ from gpuboost.arrays import Array
 from gpuboost.backends.cpu.predict import walk_table
 from gpuboost.backends.cpu.predict_rows import FEW_ROWS, TREES_IN_FLIGHT, add_rows
 from gpuboost.backends.cpu.predict_tiles import plan_tops
+from gpuboost.checks import check_number
 from gpuboost.data.device import beside, home_of
 from gpuboost.data.sparse import Features, SparseTable, expand
 from gpuboost.devices import Card, is_large_prediction, run_on_device
@@ -20,6 +21,25 @@ from gpuboost.threads import Pool
 THREADED_WALKS = 500_000  # rows x trees; fewer take about as long as starting threads does
 _FEW_CELLS = 1 << 20  # bounds the dense form of a few sparse rows
 ALL_TREES = slice(None)
+
+
+def trees_of(iteration_range: Any, n_rounds: int, forest: Forest) -> slice:
+    if iteration_range is None:
+        return ALL_TREES
+    if np.shape(iteration_range) != (2,):
+        raise ValueError(
+            f"iteration_range must be a pair (start, stop) of rounds, not {iteration_range!r}"
+        )
+    start, stop = (
+        check_number(f"the {name} of iteration_range", value, 0, n_rounds, whole=True)
+        for name, value in zip(("start", "stop"), iteration_range, strict=True)
+    )
+    if not start and stop in (0, n_rounds):
+        return ALL_TREES
+    if start >= (stop or n_rounds):
+        raise ValueError(f"iteration_range={iteration_range!r} holds no round")
+    per_round = len(forest.depths) // n_rounds
+    return slice(start * per_round, (stop or n_rounds) * per_round)
 
 
 class Predictor:

@@ -33,6 +33,7 @@ class Column(NamedTuple):
     missing: Array | None = None  # bool [row]: further missing rows, unless there are levels
     per_second: int = 1
     levels: list[Value | None] | None = None  # some may be missing, unused or repeated
+    has_codes: bool = False  # the indices are those that the column's own type gives its levels
 
     @property
     def present(self) -> Array:
@@ -109,7 +110,7 @@ def from_pandas(series: Any) -> Column:
         return from_numpy(np.asarray(series.array))
     if isinstance(dtype, pandas.CategoricalDtype):
         levels = list(map(plain, dtype.categories.tolist()))
-        return Column(CATEGORIES, series.array.codes, levels=levels)
+        return Column(CATEGORIES, series.array.codes, levels=levels, has_codes=True)
     if isinstance(dtype, pandas.ArrowDtype):
         return from_arrow(get_pyarrow().array(series.array))
     if isinstance(dtype, pandas.DatetimeTZDtype):
@@ -149,7 +150,7 @@ def _from_dictionary(array: Any, kind: str) -> Column:
             levels += map(plain, dictionary.to_pylist())
         indices = chunk.indices.cast("int32").fill_null(-1).to_numpy()
         parts.append(np.where(indices < 0, -1, indices + first))
-    return Column(kind, np.concatenate(parts), levels=levels)
+    return Column(kind, np.concatenate(parts), levels=levels, has_codes=not first)
 
 
 def from_narwhals(series: nw.Series[Any]) -> Column:
@@ -169,7 +170,10 @@ def from_narwhals(series: nw.Series[Any]) -> Column:
         digits = np.rint(series.cast(nw.Float64).to_numpy() * float(10**scale))
         if not (np.abs(digits) >= 1e14).any():
             return from_numpy(digits / float(10**scale))
-    if isinstance(dtype, nw.String | nw.Categorical | nw.Enum):
+    if isinstance(dtype, nw.Enum):
+        codes = series.to_native().to_physical().cast(int).fill_null(-1)
+        return Column(CATEGORIES, codes.to_numpy(), levels=list(dtype.categories), has_codes=True)
+    if isinstance(dtype, nw.String | nw.Categorical):
         strings = series.drop_nulls().unique().cast(nw.String).to_list()
         codes = series.cast(nw.Enum(strings)).to_native().to_physical().cast(int).fill_null(-1)
         kind = "strings" if dtype == nw.String else CATEGORIES

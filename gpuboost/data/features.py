@@ -7,6 +7,7 @@ import numpy as np
 import scipy.sparse
 
 from gpuboost.arrays import Array, read_only
+from gpuboost.data.codes import decode
 from gpuboost.data.columns import as_floats as as_floats
 from gpuboost.data.columns import float_type
 from gpuboost.data.device import DeviceArray
@@ -79,7 +80,10 @@ def convert(source: Source, schema: Schema) -> Features:
 
 def _encode(source: Source, schema: Schema, index: int) -> Array:
     with source.naming(index):
-        return encode(source.column(index), schema, index)
+        column = source.column(index)
+        if kind := schema.codes.get(index):
+            column = decode(column, schema.categories[index], kind, source.is_frame)
+        return encode(column, schema, index)
 
 
 def _dtype(schema: Schema, *parts: Any) -> np.dtype[Any]:

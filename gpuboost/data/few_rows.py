@@ -55,6 +55,8 @@ def _encode(row: list[Any], schema: Schema) -> bool:
     """Change the row in place, and say whether it now holds only numbers and None."""
     for index, categories in schema.categories.items():
         value = plain(row[index])
+        if index in schema.codes and value is not None and type(value) is not str:
+            return False
         if value in categories:
             row[index] = categories.index(value)
         elif value is None or not categories or type(value) is type(categories[0]) is str:

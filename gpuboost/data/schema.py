@@ -12,6 +12,11 @@ MAX_BINS = 4096
 MAX_CATEGORIES = MAX_BINS - 1
 MAX_ORIGIN = 2**256
 
+# In a model from XGBoost's files, a number in a categorical feature is a category's code. If the
+# file has only codes, a categorical column counts by its own codes too. Otherwise it counts by
+# value, and an unknown code is refused (closed) unless it goes the way of missing values (open).
+CODES_ONLY, CLOSED_CODES, OPEN_CODES = CODE_KINDS = ("only", "closed", "open")
+
 _FLAGS = ("rounds_to_float32", "absent_is_missing")
 _READERS: dict[str, Any] = {
     "int": int,
@@ -35,6 +40,7 @@ class Schema(NamedTuple):
     absent_is_missing: bool = False  # as XGBoost reads a sparse table; otherwise absent is 0
     times: Mapping[int, str] = {}  # of each feature that is a time, one of TIME_KINDS
     origins: Mapping[int, int] = {}
+    codes: Mapping[int, str] = {}  # of each feature whose numbers are codes, one of CODE_KINDS
 
     @property
     def n_categories(self) -> dict[int, int]:
@@ -47,8 +53,9 @@ class Schema(NamedTuple):
             for feature, values in sorted(self.categories.items())
             if values
         ]
-        origins = [f"origins {sorted(self.origins.items())}"] if self.origins else []
-        return " ".join([ascii(categories), *origins, *(f for f in _FLAGS if getattr(self, f))])
+        maps = {"origins": self.origins, "codes": self.codes}
+        pairs = [f"{name} {sorted(each.items())}" for name, each in maps.items() if each]
+        return " ".join([ascii(categories), *pairs, *(f for f in _FLAGS if getattr(self, f))])
 
     def to_json(self) -> dict[str, Any]:
         """Plain JSON types. Whatever is known for only some features is a list of pairs."""
@@ -61,6 +68,7 @@ class Schema(NamedTuple):
             ],
             "times": [[feature, kind] for feature, kind in sorted(self.times.items())],
             "origins": [[feature, str(origin)] for feature, origin in sorted(self.origins.items())],
+            "codes": [[feature, kind] for feature, kind in sorted(self.codes.items())],
             **{flag: bool(getattr(self, flag)) for flag in _FLAGS},
         }
 
@@ -74,13 +82,14 @@ class Schema(NamedTuple):
             _require(isinstance(names, list) and all(type(n) is str for n in names), "names")
             _require(len(set(names)) == len(names) == count, "names")
         _require(all(type(obj[flag]) is bool for flag in _FLAGS), "its flags")
-        listed, times, origins = (
-            _by_feature(obj[key], count, key) for key in ("categories", "times", "origins")
+        listed, times, origins, codes = (
+            _by_feature(obj[key], count, key) for key in ("categories", "times", "origins", "codes")
         )
         _require(all(kind in TIME_KINDS for kind in times.values()), "times")
         origins = {feature: value_from_json({"int": text}) for feature, text in origins.items()}
         _require(all(abs(origin) < MAX_ORIGIN for origin in origins.values()), "origins")
         _require(listed.keys().isdisjoint([*times, *origins]), "categories")
+        _require(all(f in listed and kind in CODE_KINDS for f, kind in codes.items()), "codes")
         return cls(
             count,
             None if names is None else tuple(names),
@@ -89,6 +98,7 @@ class Schema(NamedTuple):
             obj["absent_is_missing"],
             times,
             origins,
+            codes,
         )
 
 

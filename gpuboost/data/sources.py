@@ -193,7 +193,9 @@ def match_columns(source: Source, schema: Schema) -> Source:
             if whole is not None:
                 whole.sort_indices()
             shape = source.shape[0], len(order)
-            return Source(shape, schema.names, lambda i: source.column(order[i]), whole)
+            return Source(
+                shape, schema.names, lambda i: source.column(order[i]), whole, is_frame=True
+            )
         if schema.names and source.names:
             raise ValueError(f"X lacks {len(absent)} of the training columns: {absent[:10]}")
     check_width(source.shape[1], schema)

@@ -1,5 +1,6 @@
 """A forest as a data frame."""
 
+import functools
 from typing import Any
 
 import narwhals as nw
@@ -8,10 +9,11 @@ import numpy as np
 from gpuboost.arrays import Array
 from gpuboost.booster import Booster
 from gpuboost.checks import suggest
-from gpuboost.explain.wording import category_sides, feature_names, value_text
-from gpuboost.model.forest import Forest
+from gpuboost.explain.wording import feature_names, value_text
+from gpuboost.model.forest import Forest, distinct_sets, members
 
 _BACKENDS = ("pandas", "polars", "pyarrow")
+_SHORT_LIST = 32  # categories; a longer side is named by the other one if that is shorter
 
 
 def trees_to_frame(booster: Booster, backend: Any = "pandas") -> Any:
@@ -25,12 +27,10 @@ def trees_to_frame(booster: Booster, backend: Any = "pandas") -> Any:
     origins[list(booster.schema.origins)] = list(map(float, booster.schema.origins.values()))
     thresholds = nodes["threshold"] + origins[nodes["feature"]]
     conditions, missing = _describe_splits(booster)
-    features = [
-        None if leaf else names[f] for f, leaf in zip(nodes["feature"], is_leaf, strict=True)
-    ]
+    features = np.array([*names, None], object)[np.where(is_leaf, -1, nodes["feature"])].tolist()
     columns = {
         "tree": trees,
-        "round": trees // (len(forest.depths) // booster.n_rounds),
+        "round": trees // (len(forest.depths) // max(booster.n_rounds, 1) or 1),
         "output": trees % n_outputs,
         "node": np.arange(len(nodes)) - forest.starts[trees],
         "depth": node_depths(forest),
@@ -62,15 +62,22 @@ def node_depths(forest: Forest) -> Array:
 def _describe_splits(booster: Booster) -> tuple[list[str | None], list[str | None]]:
     """For each node, the condition for going left and the way of missing values."""
     forest, schema = booster.forest, booster.schema
-    conditions: list[str | None] = [None] * len(forest.nodes)
-    missing = conditions.copy()
-    splits = np.flatnonzero(~forest.is_leaf).tolist()
-    fields = forest.nodes[["feature", "threshold", "set", "missing_left"]][splits].tolist()
-    for node, (feature, threshold, first_word, missing_left) in zip(splits, fields, strict=True):
-        if first_word < 0:
-            conditions[node] = f"< {value_text(schema, feature, threshold)}"
-        else:
-            left, _, missing_left = category_sides(forest, schema, node)
-            conditions[node] = f"in {{{', '.join(left)}}}"
-        missing[node] = "left" if missing_left else "right"
-    return conditions, missing
+    nodes, is_split = forest.nodes, ~forest.is_leaf
+    conditions, missing = np.full((2, len(nodes)), None)
+    missing[is_split] = np.array(["right", "left"], object)[nodes["missing_left"][is_split]]
+    numeric = is_split & (nodes["set"] < 0)
+    below = functools.cache(lambda feature, value: f"< {value_text(schema, feature, value)}")
+    conditions[numeric] = [
+        below(*pair) for pair in nodes[["feature", "threshold"]][numeric].tolist()
+    ]
+    for feature, firsts, splits, places in distinct_sets(forest):
+        names = np.array([str(category) for category in schema.categories[feature]], object)
+        texts = [_describe_set(names, members(forest.sets, f, len(names))[1:]) for f in firsts]
+        conditions[splits] = np.array(texts, object)[places]
+    return conditions.tolist(), missing.tolist()
+
+
+def _describe_set(names: Array, goes_left: Array) -> str:
+    if np.count_nonzero(goes_left) > max(len(names) // 2, _SHORT_LIST):
+        return f"not in {{{', '.join(names[~goes_left].tolist())}}}"
+    return f"in {{{', '.join(names[goes_left].tolist())}}}"

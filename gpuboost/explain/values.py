@@ -2,6 +2,7 @@
 
 import math
 import weakref
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -16,6 +17,8 @@ from gpuboost.devices import Card, run_on_device
 from gpuboost.explain.plan import Plan, make_plan
 from gpuboost.explain.wording import display_values, feature_names
 from gpuboost.model.forest import take_trees
+from gpuboost.placement import place
+from gpuboost.prediction import ALL_TREES, trees_of
 from gpuboost.resources import SMALL_BYTES, free_bytes
 from gpuboost.threads import Pool
 
@@ -70,35 +73,37 @@ def explain_table(
     biases, home = margins + plan.means, home_of(features)
     shape = (*biases.shape, *[booster.schema.n_features + 1] * (1 + interactions))
     is_large = len(features) * plan.row_work(interactions) >= _GPU_WORK
-    device, n_jobs = booster.placement(device, n_jobs, is_large or bool(home))
 
-    with Pool(n_jobs) as pool:
+    def on_cpu(pool: Pool) -> Array:
+        result = _host_zeros(shape)
+        for first, table in host_chunks(features, pool) if len(plan.used) else ():
+            cpu_shap.add_shap(plan, table, result[first : first + len(table)], pool)
+        result[(..., -1, -1) if interactions else (..., -1)] = biases
+        return result
 
-        def on_cpu() -> Array:
-            result = _host_zeros(shape)
-            for first, table in host_chunks(features, pool) if len(plan.used) else ():
-                cpu_shap.add_shap(plan, table, result[first : first + len(table)], pool)
-            result[(..., -1, -1) if interactions else (..., -1)] = biases
-            return result
+    def on_gpu(pool: Pool, card: Card) -> Any:
+        from gpuboost.backends.cuda import shap as cuda_shap
 
-        def on_gpu(card: Card) -> Any:
-            from gpuboost.backends.cuda import shap as cuda_shap
+        if not len(plan.used) or not len(features):
+            return on_cpu(pool)
+        stays = home is not None and home.ordinal == card.ordinal
+        result = cuda_shap.device_result(features, shape) if stays else _host_zeros(shape)
+        cuda_shap.fill_shap(plan, features, biases, result, pool, card)
+        return result
 
-            if not len(plan.used) or not len(features):
-                return on_cpu()
-            stays = home is not None and home.ordinal == card.ordinal
-            result = cuda_shap.device_result(features, shape) if stays else _host_zeros(shape)
-            cuda_shap.fill_shap(plan, features, biases, result, pool, card)
-            return result
+    def job(device: str, n_jobs: int | None) -> Any:
+        with Pool(n_jobs) as pool:
+            ways = partial(on_cpu, pool), partial(on_gpu, pool)
+            return run_on_device(device, is_large, *ways, home)
 
-        return features, beside(features, run_on_device(device, is_large, on_cpu, on_gpu, home))
+    placement = place(device, n_jobs, is_large or bool(home), booster.params)
+    return features, beside(features, placement.run(job))
 
 
 def _plan_of(booster: Booster, iteration_range: Any) -> Plan:
-    if iteration_range is not None:
-        trees = np.arange(len(booster.forest.depths))[booster._trees_of(iteration_range)]
-        if len(trees) < len(booster.forest.depths):
-            return make_plan(take_trees(booster.forest, trees))
+    forest = booster.forest
+    if (trees := trees_of(iteration_range, booster.n_rounds, forest)) is not ALL_TREES:
+        return make_plan(take_trees(forest, np.arange(len(forest.depths))[trees]))
     if booster not in _plans:
         _plans[booster] = make_plan(booster.forest)
     return _plans[booster]

@@ -8,7 +8,7 @@ import numpy as np
 from gpuboost.arrays import Array
 from gpuboost.data.schema import Schema
 from gpuboost.data.values import NANOSECONDS, Time
-from gpuboost.model.forest import Forest
+from gpuboost.model.forest import Forest, members
 
 PLAIN_TEXT = {"parse_math": False, "usetex": False}  # for matplotlib
 
@@ -47,9 +47,8 @@ def category_sides(forest: Forest, schema: Schema, node: int) -> tuple[list[str]
     """The categories that go left and right at a categorical split, and if missing goes left."""
     feature, first = int(forest.nodes["feature"][node]), forest.nodes["set"][node]
     names = [str(category) for category in schema.categories[feature]]
-    words = forest.sets[first : first + len(names) // 32 + 1].astype("<u4")
-    bits = np.unpackbits(words.view(np.uint8), count=len(names) + 1, bitorder="little")
-    left, right = ([names[i] for i in np.flatnonzero(bits[1:] == bit)] for bit in (1, 0))
+    bits = members(forest.sets, first, len(names))
+    left, right = ([names[i] for i in np.flatnonzero(bits[1:] == bit)] for bit in (True, False))
     return left, right, bool(bits[0])
 
 

@@ -34,12 +34,14 @@ def save_model(
     path: str | os.PathLike[str],
     format: str = native.FORMAT,
     extra: Mapping[str, Any] | None = None,
+    sparse: bool | None = None,
 ) -> None:
     """Replace `path` in one step, or leave it as it was."""
     if format == native.FORMAT:
         parts = _within_limit(native.write_parts(booster, extra))
     elif format == "xgboost":
-        parts = [xgboost_bytes(booster, "ubj" if Path(path).suffix.lower() == ".ubj" else "json")]
+        kind = "ubj" if Path(path).suffix.lower() == ".ubj" else "json"
+        parts = [xgboost_bytes(booster, kind, sparse=sparse)]
     else:
         raise ValueError(f"unknown format {format!r}. {suggest(format, ['gpuboost', 'xgboost'])}")
     with replacing(path) as temporary, temporary.open("wb") as file:

@@ -7,11 +7,13 @@ import numpy as np
 from gpuboost.arrays import Array
 from gpuboost.booster import Booster
 from gpuboost.data.schema import MAX_CATEGORIES
+from gpuboost.resources import SMALL_BYTES, free_bytes
 
 FLOAT32_MAX = float(np.finfo(np.float32).max)
 _SMALLEST_MARGIN = 1e-31  # below it, float32 has fewer than its 24 bits for the leaves
 _COARSEST_STEP = 1e-3  # of float32 at the base margin, as a share of what the trees can add
 _NOISE = 1e-14  # leaves this far below the base margin are float64's own rounding
+_BYTES_PER_CODE = 16  # in its list, in the file's parts and in their sum
 
 
 def _refuse(reason: str, cure: str) -> ValueError:
@@ -40,6 +42,26 @@ def check_exportable(booster: Booster) -> None:
             raise _refuse(reason, "Shift or rescale the column, or train on it as float32")
     if booster.n_rounds and not schema.rounds_to_float32:
         _check_leaves(booster)
+
+
+def check_listed(n_codes: int) -> None:
+    needed = n_codes * _BYTES_PER_CODE
+    if needed > SMALL_BYTES and (free := free_bytes()) is not None and needed > free:
+        raise MemoryError(
+            f"XGBoost's format lists the categories of each split, {n_codes:,} in all. That needs "
+            f"about {needed:,} bytes, and {free:,} are free. Train with a given n_estimators, "
+            "whose sets are small, or export fewer rounds"
+        )
+
+
+def check_absent(booster: Booster, turned_features: Array) -> None:
+    """These features have splits whose missing values would have to go the way of 0."""
+    for feature in np.intersect1d(turned_features, booster.sparse_missing or ()).tolist():
+        raise _refuse(
+            f"it was trained on a sparse table whose column {feature} has both NaN and absent "
+            "entries, which XGBoost cannot tell apart",
+            "Pass sparse=False and give XGBoost dense tables, or train with as_xgboost=True",
+        )
 
 
 def _check_leaves(booster: Booster) -> None:
@@ -73,7 +95,9 @@ def stored_categories(booster: Booster, feature: int) -> list[Any] | None:
     XGBoost takes an array's numbers as codes, so small whole numbers are their own codes.
     """
     values = list(booster.schema.categories[feature])
-    if all(type(value) is int and 0 <= value < MAX_CATEGORIES for value in values):
+    if feature not in booster.schema.codes and all(
+        type(value) is int and 0 <= value < MAX_CATEGORIES for value in values
+    ):
         return list(range(max(values, default=0) + 1))
     are_integers = all(type(value) is int and abs(value) < 2**63 for value in values)
     are_strings = all(isinstance(value, str) for value in values)

@@ -9,11 +9,13 @@ import numpy as np
 from gpuboost.arrays import Array
 from gpuboost.booster import Booster
 from gpuboost.checks import OTHER_NAMES, check_number
-from gpuboost.data.schema import MAX_CATEGORIES, Schema
+from gpuboost.data.schema import CLOSED_CODES, CODES_ONLY, MAX_CATEGORIES, OPEN_CODES, Schema
 from gpuboost.formats.errors import ModelFileError
 from gpuboost.formats.foreign import FOREIGN
 from gpuboost.formats.native import check_booster
 from gpuboost.formats.objective import make_objective
+from gpuboost.formats.xgboost_writer import NEEDS_BASE_MARGIN
+from gpuboost.model.forest import Forest
 from gpuboost.model.levels import LEAF, MISSING_RIGHT, Levels, link, require
 from gpuboost.objectives import OBJECTIVES, Objective
 from gpuboost.params import Params
@@ -35,12 +37,13 @@ def read_document(document: Document) -> tuple[Booster, dict[str, Any]]:
         levels = _read_levels(trees, weights, schema, _read_base_margin(learner, objective))
     attributes = dict(learner.get("attributes", {}))
     best_iteration, best_score = attributes.get("best_iteration"), attributes.get("best_score")
+    forest = link(levels, schema.n_features, schema.n_categories)
     booster = Booster(
-        forest=link(levels, schema.n_features, schema.n_categories),
-        schema=schema,
+        forest=forest,
+        schema=_open_codes(schema, forest),
         objective=objective,
         n_rounds=len(trees) // (objective.n_outputs * params["num_parallel_tree"]),
-        needs_base_margin=False,
+        needs_base_margin=NEEDS_BASE_MARGIN in attributes,
         device="cpu",
         params=params,
         evals_result={},
@@ -112,16 +115,26 @@ def _read_schema(learner: Document, model: Document) -> Schema:
     for tree in model["trees"]:
         nodes = tree.get("categories_nodes", [])
         categorical.update(int(tree["split_indices"][node]) for node in nodes)
-    categories = {}
+    categories, codes = {}, {}
     for feature in categorical:
         values = _read_categories(stored[feature]) if stored else ()
         if len(values) > MAX_CATEGORIES:
             raise _unsupported(f"has over {MAX_CATEGORIES:,} categories in a feature")
         # Without values every code is a category: one that is in no set is not missing.
         categories[feature] = values or tuple(range(MAX_CATEGORIES))
+        codes[feature] = CLOSED_CODES if stored else CODES_ONLY
     n_features = int(learner["learner_model_param"]["num_feature"])
     names = tuple(learner.get("feature_names", ())) or None
-    return Schema.from_json(Schema(n_features, names, categories, True, True).to_json())
+    schema = Schema(n_features, names, categories, True, True, codes=codes)
+    return Schema.from_json(schema.to_json())
+
+
+def _open_codes(schema: Schema, forest: Forest) -> Schema:
+    """XGBoost sends an unknown code left, so it can count as missing if that always goes left."""
+    nodes = forest.nodes
+    differing = set(nodes["feature"][(nodes["set"] >= 0) & (nodes["missing_left"] == 0)].tolist())
+    closed = {feature for feature, kind in schema.codes.items() if kind == CLOSED_CODES}
+    return schema._replace(codes={**schema.codes, **dict.fromkeys(closed - differing, OPEN_CODES)})
 
 
 def _read_categories(column: Document) -> tuple[Any, ...]:
@@ -150,9 +163,9 @@ def _read_levels(trees: list[Document], weights: Array, schema: Schema, base: Ar
     has_set = np.isin(features[splits], list(schema.categories))
     listed = _list_sets(trees, roots)
     require(all(node in listed for node in splits[has_set]), "a categorical split has no set")
+    counts = schema.n_categories
     set_starts, sets = _pack_sets(
-        (schema.n_categories[features[node]], missing_left[node], listed[node])
-        for node in splits[has_set]
+        (counts[features[node]], missing_left[node], listed[node]) for node in splits[has_set]
     )
     return Levels(
         base_margin=base,
@@ -183,30 +196,30 @@ def _walk(children: Array, roots: Array, sizes: Array, owners: Array) -> Array:
     return nodes[np.argsort(owners[nodes], kind="stable")]
 
 
-def _list_sets(trees: list[Document], roots: Array) -> dict[int, tuple[int, ...]]:
+def _list_sets(trees: list[Document], roots: Array) -> dict[int, Array]:
     """The codes that each categorical split sends right."""
     listed = {}
     for tree, root in zip(trees, roots.tolist(), strict=True):
+        codes = np.asarray(tree.get("categories", []), np.int64)
         parts = (tree.get(f"categories_{name}", []) for name in ("nodes", "segments", "sizes"))
         for node, start, size in zip(*parts, strict=True):
-            listed[root + int(node)] = tuple(map(int, tree["categories"][start : start + size]))
+            listed[root + int(node)] = codes[start : start + size]
     return listed
 
 
 def _pack_sets(splits: Any) -> tuple[Array, Array]:
     """Where each split's set starts, and the words. Equal sets are stored once."""
-    known: dict[Any, int] = {}
-    starts, sets, n_words = [], [np.empty(0, "<u4")], 0
-    for split in splits:
-        if split not in known:
-            n_categories, missing_left, codes = split
-            if max(codes, default=0) >= MAX_CATEGORIES:
-                raise _unsupported(f"has over {MAX_CATEGORIES:,} categories in a feature")
-            require(min(codes, default=0) >= 0, "a category is negative")
-            bits = np.zeros((n_categories // 32 + 1) * 32, np.bool_)
-            bits[0], bits[1 : n_categories + 1] = missing_left, True
-            bits[[code + 1 for code in codes if code < n_categories]] = False
-            sets.append(np.packbits(bits, bitorder="little").view("<u4"))
-            known[split], n_words = n_words, n_words + len(sets[-1])
-        starts.append(known[split])
-    return np.array(starts, np.int64), np.concatenate(sets)
+    known: dict[bytes, int] = {}
+    starts, n_words = [], 0
+    for n_categories, missing_left, codes in splits:
+        if codes.max(initial=0) > MAX_CATEGORIES:  # an export lists that code for an empty side
+            raise _unsupported(f"has over {MAX_CATEGORIES:,} categories in a feature")
+        require(codes.min(initial=0) >= 0, "a category is negative")
+        bits = np.zeros((n_categories // 32 + 1) * 32, np.bool_)
+        bits[0], bits[1 : n_categories + 1] = missing_left, True
+        bits[1:][codes[codes < n_categories]] = False
+        words = np.packbits(bits, bitorder="little").tobytes()
+        if words not in known:
+            known[words], n_words = n_words, n_words + len(words) // 4
+        starts.append(known[words])
+    return np.array(starts, np.int64), np.frombuffer(b"".join(known), "<u4")

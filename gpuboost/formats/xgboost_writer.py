@@ -8,14 +8,17 @@ import numpy as np
 
 from gpuboost.arrays import Array
 from gpuboost.booster import Booster
+from gpuboost.data.schema import CODES_ONLY
 from gpuboost.formats import ubjson
 from gpuboost.formats import xgboost_limits as limits
+from gpuboost.formats.xgboost_sets import Lists
 from gpuboost.formulas.elementary import exp, expm1
 from gpuboost.objectives import Softmax
 from gpuboost.objectives.base import linked
 from gpuboost.objectives.logistic import sigmoid
 
 Document = dict[str, Any]
+NEEDS_BASE_MARGIN = "gpuboost_needs_base_margin"  # an attribute, which XGBoost keeps unread
 _VERSION = [3, 2, 0]
 _NO_PARENT = 2**31 - 1
 _INT64 = 15  # XGBoost's number for the type of integer categories
@@ -29,30 +32,50 @@ def xgboost_bytes(
     kind: str = "json",
     attributes: Mapping[str, str] | None = None,
     objective: str | None = None,
+    sparse: bool | None = None,
 ) -> bytes:
     """The content of a "json" or "ubj" file.
 
-    `objective` may be "multi:softmax" or "binary:logitraw", in place of the model's own.
+    `objective` may be "multi:softmax" or "binary:logitraw", in place of the model's own. With
+    `sparse`, missing values go the way of 0, since XGBoost reads absent entries as missing. That is
+    the default for a model that was trained on a sparse table.
     """
     if kind not in ("json", "ubj"):
         raise ValueError(f"XGBoost's formats are 'json' and 'ubj', not {kind!r}")
     limits.check_exportable(booster)
-    document = {"learner": _learner(booster, attributes, objective), "version": _VERSION}
+    sparse = booster.sparse_missing is not None if sparse is None else sparse
+    sparse = sparse and not booster.schema.absent_is_missing
+    document = {"learner": _learner(booster, attributes, objective, sparse), "version": _VERSION}
     if kind == "ubj":
         return ubjson.dumps(document)
-    compact = (",", ":")  # and unescaped, since XGBoost does not decode \u
-    text = json.dumps(document, default=np.ndarray.tolist, separators=compact, ensure_ascii=False)
-    return text.encode()
+    return _json_bytes(document)
 
 
-def to_xgboost(booster: Booster) -> Any:
+def _json_bytes(document: Document) -> bytes:
+    """A tree at a time, since the encoder holds each number of its input as a string of its own."""
+
+    def dumps(value: Any) -> bytes:
+        compact = (",", ":")  # and unescaped, since XGBoost does not decode \u
+        text = json.dumps(value, default=np.ndarray.tolist, separators=compact, ensure_ascii=False)
+        return text.encode()
+
+    model = document["learner"]["gradient_booster"]["model"]
+    trees, model["trees"] = model["trees"], []
+    head, tail = dumps(document).rsplit(b'"trees":[]', 1)
+    parts = [b"," * bool(index) + dumps(tree) for index, tree in enumerate(trees)]
+    return b"".join([head, b'"trees":[', *parts, b"]", tail])
+
+
+def to_xgboost(booster: Booster, sparse: bool | None = None) -> Any:
     """The same model as an `xgboost.Booster`."""
     import xgboost
 
-    return xgboost.Booster(model_file=bytearray(xgboost_bytes(booster, "ubj")))
+    return xgboost.Booster(model_file=bytearray(xgboost_bytes(booster, "ubj", sparse=sparse)))
 
 
-def _learner(booster: Booster, attributes: Mapping[str, str] | None, asked: str | None) -> Document:
+def _learner(
+    booster: Booster, attributes: Mapping[str, str] | None, asked: str | None, sparse: bool
+) -> Document:
     schema, n_outputs = booster.schema, booster.objective.n_outputs
     objective = _objective(booster, asked)
     base_scores, rest = _base_scores(booster, objective["name"])
@@ -63,11 +86,14 @@ def _learner(booster: Booster, attributes: Mapping[str, str] | None, asked: str 
     types = ["c" if index in schema.categories else "float" for index in range(schema.n_features)]
     has_classes = isinstance(booster.objective, Softmax)
     return {
-        "attributes": dict(attributes),
+        "attributes": {
+            **attributes,
+            **({NEEDS_BASE_MARGIN: "1"} if booster.needs_base_margin else {}),
+        },
         # XGBoost refuses a table with such names, so nothing could be predicted by them.
         "feature_names": [] if set("".join(names)) & set("[]<") else names,
         "feature_types": types if schema.categories else [],
-        "gradient_booster": {"model": _model(booster, rest), "name": "gbtree"},
+        "gradient_booster": {"model": _model(booster, rest, sparse), "name": "gbtree"},
         "learner_model_param": {
             "base_score": f"[{','.join(f'{score:.8E}' for score in base_scores)}]",
             "boost_from_average": "0",
@@ -122,20 +148,18 @@ def _base_scores(booster: Booster, name: str) -> tuple[Array, Array]:
     return linked(link, kept), margins - kept
 
 
-def _model(booster: Booster, rest: Array) -> Document:
+def _model(booster: Booster, rest: Array, sparse: bool) -> Document:
     n_trees, n_outputs = len(booster.forest.depths), booster.objective.n_outputs
     n_parallel = n_trees // (booster.n_rounds * n_outputs) if n_trees else 1
     order = np.arange(n_trees).reshape(-1, n_parallel, n_outputs).swapaxes(1, 2).reshape(-1)
-    stored = {
-        feature: limits.stored_categories(booster, feature) or [0]  # None if no split uses it
-        for feature in booster.schema.categories
-    }
+    lists = Lists(booster)
+    stored = {} if CODES_ONLY in booster.schema.codes.values() else lists.stored
     return {
         "cats": _cats(stored, booster.schema.n_features),
         "gbtree_model_param": {"num_parallel_tree": str(n_parallel), "num_trees": str(n_trees)},
         "iteration_indptr": list(range(0, n_trees + 1, n_parallel * n_outputs)),
         "tree_info": (order % n_outputs).tolist(),
-        "trees": list(_trees(booster, order, rest, stored)),
+        "trees": list(_trees(booster, order, rest, lists, sparse)),
     }
 
 
@@ -161,19 +185,16 @@ def _cats(stored: dict[int, list[Any]], n_features: int) -> Document:
 
 
 def _trees(
-    booster: Booster, order: Array, rest: Array, stored: dict[int, list[Any]]
+    booster: Booster, order: Array, rest: Array, lists: Lists, sparse: bool
 ) -> Iterator[Document]:
     forest, n_features = booster.forest, booster.schema.n_features
     covers = forest.covers / max(forest.covers.max(initial=0) / _LARGEST_COVER, 1)
-    codes = {}  # XGBoost's, of each of our categories
-    for feature, values in stored.items():
-        known = {value: code for code, value in enumerate(values)}
-        codes[feature] = np.array([known.get(v, 0) for v in booster.schema.categories[feature]])
+    defaults = _ways_of_zero(booster, lists) if sparse else forest.nodes["missing_left"]
     for number, index in enumerate(order.tolist()):
         span = np.arange(forest.starts[index], forest.starts[index + 1])
+        places, is_turned = _turn(forest.nodes[span], lists)
+        span = span[places]
         nodes = forest.nodes[span]
-        places, listed = _turn_sets(nodes, forest.sets, codes)
-        nodes, span = nodes[places], span[places]
         is_leaf = np.isnan(nodes["threshold"])
         parents = np.full(len(nodes), _NO_PARENT, np.int32)
         for side in (0, 1):
@@ -181,9 +202,9 @@ def _trees(
         weights = limits.to_float32(nodes["value"] + (rest[index] if index < len(rest) else 0))
         thresholds = limits.round_thresholds(np.where(is_leaf, 0, nodes["threshold"]))
         sizes = {"num_feature": str(n_features), "num_nodes": str(len(nodes))}
-        tree = {
+        yield {
             "base_weights": weights,
-            "default_left": np.where(is_leaf, 0, nodes["missing_left"]).astype(np.uint8),
+            "default_left": (~is_leaf & (defaults[span] != is_turned[places])).astype(np.uint8),
             "id": number,
             "left_children": np.where(is_leaf, -1, nodes["left"]),
             "loss_changes": limits.to_float32(forest.gains[span]),
@@ -194,37 +215,41 @@ def _trees(
             "split_type": (nodes["set"] >= 0).astype(np.uint8),
             "sum_hessian": limits.to_float32(covers[span]),
             "tree_param": {"num_deleted": "0", **sizes, "size_leaf_vector": "1"},
+            **_categories(nodes, lists),
         }
-        splits = np.flatnonzero(nodes["set"] >= 0)
-        yield tree | _categories(splits, [listed[split] for split in places[splits]])
 
 
-def _turn_sets(
-    nodes: Array, sets: Array, codes: dict[int, Array]
-) -> tuple[Array, dict[int, list[int]]]:
-    """The nodes' new order, and the codes that each categorical split sends right.
-
-    XGBoost sends unknown codes left, and we send them with missing values. Where those go right,
-    the children change places, and `nodes` is changed to send missing values left.
-    """
-    places, listed = np.arange(len(nodes)), {}
-    for split in np.flatnonzero(nodes["set"] >= 0).tolist():
-        known, first = codes[nodes["feature"][split]], nodes["set"][split]
-        words = sets[first : first + len(known) // 32 + 1].astype("<u4").view(np.uint8)
-        bits = np.unpackbits(words, count=len(known) + 1, bitorder="little").astype(np.bool_)
-        if not bits[0] and bits.any():
-            left = nodes["left"][split]
-            places[left], places[left + 1] = left + 1, left
-            nodes["missing_left"][split], bits = 1, ~bits
-        unused = int(known.max(initial=0)) + 1  # a set cannot be empty
-        listed[split] = np.sort(known[~bits[1:]]).tolist() or [unused]
-    return places, listed
+def _sets_of(nodes: Array) -> tuple[Array, list[tuple[int, int]]]:
+    """The categorical splits, and each one's feature and first word."""
+    splits = np.flatnonzero(nodes["set"] >= 0)
+    return splits, nodes[["feature", "set"]][splits].tolist()
 
 
-def _categories(splits: Array, listed: list[list[int]]) -> Document:
+def _ways_of_zero(booster: Booster, lists: Lists) -> Array:
+    """bool [node]: whether 0 goes left. Given to missing values, it serves for absent entries."""
+    nodes = booster.forest.nodes
+    goes_left, (splits, sets) = ~(nodes["threshold"] <= 0), _sets_of(nodes)
+    goes_left[splits] = [lists.sends_zero_left(*pair) for pair in sets]
+    limits.check_absent(booster, nodes["feature"][goes_left != nodes["missing_left"]])
+    return goes_left
+
+
+def _turn(nodes: Array, lists: Lists) -> tuple[Array, Array]:
+    """A tree's nodes in their new order, and whether each one's children have changed places."""
+    places, is_turned = np.arange(len(nodes)), np.zeros(len(nodes), np.bool_)
+    splits, sets = _sets_of(nodes)
+    is_turned[splits] = [lists.turns(*pair) for pair in sets]
+    lefts = nodes["left"][is_turned]
+    places[lefts], places[lefts + 1] = lefts + 1, lefts
+    return places, is_turned
+
+
+def _categories(nodes: Array, lists: Lists) -> Document:
+    splits, sets = _sets_of(nodes)
+    listed = [lists.codes(*pair) for pair in sets]
     sizes = np.array([len(codes) for codes in listed], np.int64)
     return {
-        "categories": np.array([code for codes in listed for code in codes], np.int32),
+        "categories": np.concatenate([np.empty(0, np.int32), *listed]),
         "categories_nodes": splits.astype(np.int32),
         "categories_segments": np.cumsum(sizes) - sizes,
         "categories_sizes": sizes,

@@ -1,6 +1,7 @@
 """A trained forest, as flat arrays."""
 
 import hashlib
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -71,26 +72,41 @@ def take_trees(forest: Forest, trees: Array) -> Forest:
 
 def cut_trees(forest: Forest, first: int, end: int) -> Forest:
     """Consecutive trees, without the sets that training appended for the later ones."""
-    later = forest.nodes["set"][forest.starts[end] :]
-    n_words = later[later >= 0].min(initial=len(forest.sets))
+    earlier, later = np.split(forest.nodes["set"], [forest.starts[end]])
+    n_words = later[later > earlier.max(initial=-1)].min(initial=len(forest.sets))
     return take_trees(forest, np.arange(first, end))._replace(sets=forest.sets[:n_words])
+
+
+def members(sets: Array, first: int, n_categories: int) -> Array:
+    """bool [1 + category]: what the set that starts at this word sends left, missing first."""
+    words = sets[first : first + n_categories // 32 + 1].astype("<u4").view(np.uint8)
+    return np.unpackbits(words, count=n_categories + 1, bitorder="little").view(np.bool_)
+
+
+def distinct_sets(forest: Forest) -> Iterator[tuple[int, Array, Array, Array]]:
+    """Each categorical feature, its sets' first words, its splits, and which set each one has."""
+    splits = np.flatnonzero(forest.nodes["set"] >= 0)
+    splits = splits[np.argsort(forest.nodes["feature"][splits], kind="stable")]
+    features, starts = np.unique(forest.nodes["feature"][splits], return_index=True)
+    for feature, own in zip(features.tolist(), np.split(splits, starts)[1:], strict=True):
+        firsts, places = np.unique(forest.nodes["set"][own], return_inverse=True)
+        yield feature, firsts, own, places
 
 
 def with_more_categories(forest: Forest, before: dict[int, int], after: dict[int, int]) -> Forest:
     """Widen the sets from one count of each feature's categories to another. The new ones go the
-    way of missing values, as they did while they were unknown."""
+    way of missing values, as they did while they were unknown. Shared sets stay shared."""
     if before == after:
         return forest
-    nodes, sets, n_words = forest.nodes.copy(), [np.empty(0, "<u4")], 0
-    for index in np.flatnonzero(nodes["set"] >= 0):
-        feature, first = nodes["feature"][index], nodes["set"][index]
-        words = forest.sets[first : first + before[feature] // 32 + 1].astype("<u4")
-        known = np.unpackbits(words.view(np.uint8), count=before[feature] + 1, bitorder="little")
-        bits = np.full((after[feature] // 32 + 1) * 32, known[0])
-        bits[: len(known)] = known
-        sets.append(np.packbits(bits, bitorder="little").view("<u4"))
-        nodes["set"][index], n_words = n_words, n_words + len(sets[-1])
-    return forest._replace(nodes=nodes, sets=np.concatenate(sets).astype(np.uint32))
+    nodes, sets, n_words = forest.nodes.copy(), [np.empty(0, np.uint32)], 0
+    for feature, firsts, splits, places in distinct_sets(forest):
+        old, new = before[feature] // 32 + 1, after[feature] // 32 + 1
+        words = np.zeros((len(firsts), new), np.uint32)
+        words[:, :old] = forest.sets[firsts[:, None] + np.arange(old)]
+        added = np.packbits(np.arange(32 * new) > before[feature], bitorder="little").view("<u4")
+        sets.append(np.where(words[:, :1] & 1, words | added, words & ~added).reshape(-1))
+        nodes["set"][splits], n_words = n_words + places * new, n_words + words.size
+    return forest._replace(nodes=nodes, sets=np.concatenate(sets))
 
 
 def fingerprint(forest: Forest, context: str) -> str:

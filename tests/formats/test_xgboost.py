@@ -91,6 +91,9 @@ def test_pruned_and_weighted_trees_on_sparse_rows(params):
 def test_covers_and_class_numbers_cross_over():
     model = theirs(data := matrix(X, Y // 3), objective="multi:softmax", num_class=3)
     loaded = load_model(model.save_raw())
+    for each in (loaded, formats.loads(formats.dumps(loaded))):
+        np.testing.assert_array_equal(each.predict(X), model.predict(data))
+    assert_close(loaded.predict(X, output_margin=True), model.predict(data, output_margin=True))
     assert_close(loaded.shap_values(X), model.predict(data, pred_contribs=True))
     assert_close(loaded.to_xgboost().predict(data), model.predict(data))
     model = ours(X, Y)
@@ -168,13 +171,14 @@ def test_damaged_files_are_refused_or_predict():
     for length in range(0, len(model.save_raw()), 101):
         with pytest.raises(ModelFileError, match="damaged"):
             load_model(model.save_raw()[:length])
+    text, schema = model.save_raw("json"), load_model(model.save_raw()).schema
     for _ in range(300):
-        mutate(document := json.loads(model.save_raw("json")), rng)
+        mutate(document := json.loads(text), rng)
         try:
             loaded = load_model(json.dumps(document).encode())
         except ModelFileError:
             continue
-        if loaded.schema == load_model(model.save_raw()).schema:
+        if loaded.schema == schema:
             assert len(loaded.predict(X)) == len(X)
 
 
