@@ -27,12 +27,12 @@ class Member(NamedTuple):
     encoding: Encoding
 
 
-def decoded(booster: Booster, encoding: Encoding, data: Dataset) -> Booster:
-    """A model of an encoded table, as one of `data`."""
+def decoded(booster: Booster, encoding: Encoding) -> Booster:
+    """A model of an encoded table, as one of the user's."""
     return dataclasses.replace(
         booster,
         forest=encoding.decode(booster.forest),
-        schema=data.schema,
+        schema=encoding.schema,
         float64_features=encoding.originals(booster.float64_features),
     )
 
@@ -43,7 +43,7 @@ class Blend:
     def __init__(
         self, members: list[Member], data: Dataset, evals: dict[str, Dataset], task: Task
     ) -> None:
-        self._members, self._data = members, data
+        self._members = members
         first = members[0].run
         self.device, self.metrics, self.first_round = first.device, first.metrics, 0
         self.rounds_per_collect = min(member.run.rounds_per_collect for member in members)
@@ -51,7 +51,7 @@ class Blend:
         counts = [member.n_rounds for member in members]
         times = np.concatenate([(np.arange(count) + 0.5) / count for count in counts])
         self._turns = np.repeat(np.arange(len(members)), counts)[np.argsort(times, kind="stable")]
-        self._judge = _Judge(members, data, evals, task) if evals and len(members) > 1 else None
+        self._curves = _Curves(members, data, evals, task) if evals and len(members) > 1 else None
 
     def advance(self, count: int) -> list[Scores]:
         if len(self._members) == 1:
@@ -63,11 +63,11 @@ class Blend:
             self._members[index].run.advance(turns.count(index))
         for index in turns:
             rounds[index] += 1
-            if self._judge is None:
+            if self._curves is None:
                 self.scores.append({})
             else:
                 trees = self._members[index].run.forest(rounds[index] - 1, rounds[index])
-                self.scores.append(self._judge.add(index, self._share(trees)))
+                self.scores.append(self._curves.add(index, self._share(trees)))
         return self.scores[-count:]
 
     def _share(self, forest: Forest) -> Forest:
@@ -79,12 +79,10 @@ class Blend:
         turns = self._turns[: len(self.scores)]
         if len(self._members) == 1:
             run, _, encoding = self._members[0]
-            return decoded(run.booster(best), encoding, self._data)
+            return decoded(run.booster(best), encoding)
         counts = np.bincount(turns, minlength=len(self._members)).tolist()
         parts = [
-            decoded(
-                run.booster(count - 1 if count < len(run.scores) else None), encoding, self._data
-            )
+            decoded(run.booster(count - 1 if count < len(run.scores) else None), encoding)
             for (run, _, encoding), count in zip(self._members, counts, strict=True)
             if count
         ]
@@ -102,7 +100,7 @@ class Blend:
         )
 
 
-class _Judge:
+class _Curves:
     """Scores the blend on the evaluation sets, which no member can do alone."""
 
     def __init__(

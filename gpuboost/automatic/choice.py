@@ -1,12 +1,16 @@
-"""Which recipes to blend, judged by the mean of their margins on the held-out rows."""
+"""What the held-out rows say of the trials: which columns to ignore, and which recipes to blend."""
 
 import itertools
 import math
+from collections.abc import Iterable
 
 import numpy as np
 
 from gpuboost.arrays import Array
+from gpuboost.automatic.trial import Trial
 from gpuboost.backends.cpu.scoring import CpuScorer
+from gpuboost.data.dataset import Dataset
+from gpuboost.data.device import to_host
 from gpuboost.objectives.sample import Sample
 from gpuboost.task import Task
 from gpuboost.threads import Pool
@@ -15,28 +19,43 @@ MOST_MEMBERS = 3
 _FAVOUR = 0.002  # of the loss, for each further member: a blend varies less than a trial can show
 
 
-def choose_blend(
-    task: Task, samples: list[Sample], margins: list[list[Array]]
-) -> tuple[tuple[int, ...], float]:
-    """The numbers of the recipes to blend, and the blend's score.
+class Judge:
+    """Scores margins, which are [row, output] for each held-out part. Lower losses are better."""
 
-    `margins` are [recipe][part], each [row, output] of that part's sample.
-    """
-    metric = task.metrics[-1]
-    sign = -1.0 if metric.higher_is_better else 1.0
-    means = [np.zeros(part.shape[::-1]) for part in margins[0]]
-    judged = task._replace(metrics=[metric], samples=[samples[0], *samples])
-    scorer = CpuScorer(judged, [means[0], *means], Pool(1), samples[0].collective)
+    def __init__(self, task: Task, parts: list[Dataset]) -> None:
+        metric, collective = task.metrics[-1], task.samples[0].collective
+        self.sign, self._parts = -1.0 if metric.higher_is_better else 1.0, parts
+        self._margins = [np.zeros((task.objective.n_outputs, len(part))) for part in parts]
+        samples = [Sample(part.labels, collective) for part in parts]
+        judged = task._replace(metrics=[metric], samples=[samples[0], *samples])
+        self._scorer = CpuScorer(judged, [self._margins[0], *self._margins], Pool(1), collective)
 
-    def score(blend: tuple[int, ...]) -> float:
-        for part, mean in enumerate(means):
-            mean[:] = sum(margins[recipe][part].T for recipe in blend) / len(blend)
-        scorer.evaluate()
-        (by_part,) = scorer.collect()
-        return math.fsum(value for (value,) in by_part) / len(means)
+    def loss(self, margins: Iterable[Array]) -> float:
+        for target, values in zip(self._margins, margins, strict=True):
+            target[:] = values.T
+        self._scorer.evaluate()
+        (by_part,) = self._scorer.collect()
+        return self.sign * math.fsum(score for (score,) in by_part) / len(by_part)
 
-    sizes = range(1, MOST_MEMBERS + 1)
-    blends = (b for size in sizes for b in itertools.combinations(range(len(margins)), size))
-    scores = {blend: score(blend) for blend in blends}
-    best = min(scores, key=lambda b: sign * scores[b] - _FAVOUR * len(b) * abs(scores[b]))
-    return best, scores[best]
+    def find_useless(self, trial: Trial) -> frozenset[int]:
+        """The features without whose SHAP values the trial's models do at least as well."""
+        values = [
+            to_host(model.shap_values(part)).reshape(*margins.shape, model.schema.n_features + 1)
+            for model, part, margins in zip(trial.models, self._parts, trial.margins, strict=True)
+        ]
+        pairs, whole = list(zip(trial.margins, values, strict=True)), self.loss(trial.margins)
+        return frozenset(
+            feature
+            for feature in range(trial.models[0].schema.n_features)
+            if self.loss(margins - shares[..., feature] for margins, shares in pairs) <= whole
+        )
+
+    def choose_blend(self, trials: list[Trial]) -> tuple[list[Trial], float]:
+        """The trials whose mean does best, and its score."""
+        sizes, numbers = range(1, MOST_MEMBERS + 1), range(len(trials))
+        losses = {}
+        for blend in (b for size in sizes for b in itertools.combinations(numbers, size)):
+            by_part = zip(*(trials[number].margins for number in blend), strict=True)
+            losses[blend] = self.loss(sum(margins) / len(blend) for margins in by_part)
+        best = min(losses, key=lambda b: losses[b] - _FAVOUR * len(b) * abs(losses[b]))
+        return [trials[number] for number in best], self.sign * losses[best]

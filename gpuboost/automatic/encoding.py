@@ -15,7 +15,7 @@ import scipy.sparse
 
 from gpuboost.arrays import Array, read_only
 from gpuboost.automatic.draws import draw_below
-from gpuboost.automatic.statistics import BLOCKS, MOST_TARGETS, ORDERS, Column, Tally, list_targets
+from gpuboost.automatic.statistics import BLOCKS, Column, Tally, list_targets
 from gpuboost.collective import locate_rows
 from gpuboost.data.chunks import CHUNK_BYTES, ChunkedTable, host_chunks
 from gpuboost.data.dataset import Dataset
@@ -34,26 +34,29 @@ STATISTICS, SHUFFLES = "target statistics", "random orders"
 FEW_LEVELS = 16  # up to here, sorting a node's categories does as well
 
 
-def many_levelled(schema: Schema) -> dict[int, int]:
-    return {f: count for f, count in sorted(schema.n_categories.items()) if count > FEW_LEVELS}
-
-
-def count_columns(schema: Schema, kind: str, n_outputs: int) -> int:
-    """The width of an encoded table. Each encoded column also gives its counts."""
-    each = ORDERS if kind == SHUFFLES else min(n_outputs, MOST_TARGETS)
-    return schema.n_features + each * len(many_levelled(schema))
+def many_levelled(schema: Schema, ignored: frozenset[int]) -> dict[int, int]:
+    counts = sorted(schema.n_categories.items())
+    return {f: count for f, count in counts if count > FEW_LEVELS and f not in ignored}
 
 
 class Encoding:
-    """The other features come first, and then the new columns. `kind` None encodes nothing."""
+    """The features that are neither encoded nor ignored come first, and then the new columns."""
 
     def __init__(
-        self, data: Dataset, sample: Sample, objective: Objective, kind: str | None, seed: int
+        self,
+        data: Dataset,
+        sample: Sample,
+        objective: Objective,
+        kind: str | None,
+        ignored: frozenset[int],
+        seed: int,
     ) -> None:
-        self._data = data
-        levels = many_levelled(data.schema) if kind else {}
-        self._kept = np.setdiff1d(np.arange(data.schema.n_features), list(levels))
+        self.schema = schema = data.schema
+        levels = many_levelled(schema, ignored) if kind else {}
+        self._kept = np.setdiff1d(np.arange(schema.n_features), [*levels, *ignored])
+        self._changes_nothing = len(self._kept) == schema.n_features
         self._columns: list[Column] = []
+        self._blocks: Array | None = None
         if levels:
             rows = np.arange(len(data)) + locate_rows(len(data), sample.collective)[0]
             self._blocks = draw_below(BLOCKS, rows, seed, ORDERING_ROWS).astype(np.uint8)
@@ -65,9 +68,9 @@ class Encoding:
         self._sources = np.append(self._kept, [c.feature for c in self._columns]).astype(np.int32)
 
     def encode(self, table: Dataset, *, is_training: bool = False) -> Dataset:
-        if not self._columns:
+        if self._changes_nothing:
             return table
-        schema, encoded = self._data.schema, copy.copy(table)
+        schema, encoded = self.schema, copy.copy(table)
         places = enumerate(self._kept.tolist())
         categories = {i: schema.categories[f] for i, f in places if f in schema.categories}
         encoded.schema = Schema(len(self._sources), None, categories)
@@ -75,8 +78,8 @@ class Encoding:
         blocks = self._blocks if is_training else None
         if isinstance(features, SparseTable):
             codes = _read_codes(features, [column.feature for column in self._columns])
-            new = np.column_stack([_look_up(c, codes[c.feature], blocks) for c in self._columns])
-            parts = [features.matrix[:, self._kept], compress(new, features.absent)]
+            new = (_look_up(c, codes[c.feature], blocks)[:, None] for c in self._columns)
+            parts = [features.matrix[:, self._kept], *(compress(c, features.absent) for c in new)]
             encoded.features = SparseTable(scipy.sparse.hstack(parts, "csr"), features.absent)
         else:
             lazy = _Encoded(features, self._kept, self._columns, blocks)
@@ -85,9 +88,9 @@ class Encoding:
 
     def translate(self, params: Params) -> Params:
         """The constraints, for the encoded table's columns."""
-        if not self._columns:
+        if self._changes_nothing:
             return params
-        schema, changes = self._data.schema, dict[str, Any]()
+        schema, changes = self.schema, dict[str, Any]()
         if params.monotone_constraints is not None:
             directions = read_directions(params.monotone_constraints, schema)
             changes["monotone_constraints"] = directions[self._sources].tolist()
@@ -96,6 +99,8 @@ class Encoding:
             changes["interaction_constraints"] = [
                 np.flatnonzero(np.isin(self._sources, list(features))).tolist() for features in sets
             ]
+        if not any(feature in schema.categories for feature in self._kept):
+            changes |= {"max_cat_to_onehot": None, "max_cat_threshold": None}
         return dataclasses.replace(params, **changes)
 
     def originals(self, features: tuple[int, ...]) -> tuple[int, ...]:
@@ -104,7 +109,7 @@ class Encoding:
 
     def decode(self, forest: Forest) -> Forest:
         """A forest for the user's table. Nodes that make the same split share a set."""
-        if not self._columns:
+        if self._changes_nothing:
             return forest
         nodes, sets = forest.nodes.copy(), [forest.sets]
         inner = np.where(forest.is_leaf, -1, nodes["feature"])

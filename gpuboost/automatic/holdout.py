@@ -2,6 +2,7 @@
 
 import dataclasses
 import math
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -21,17 +22,19 @@ ENOUGH_ROWS = 50_000  # a part shrinks from a fifth to a twentieth rather than p
 _OUTLIER = 1e4
 
 
-def hold_out(data: Dataset, task: Task, seed: int) -> tuple[list[tuple[Dataset, Dataset]], int]:
-    """Pairs of training and held-out rows, and the number of parts that the table was cut into.
+class Holdout(NamedTuple):
+    pairs: list[tuple[Dataset, Dataset]]  # the rest, and a held-out part
+    n_parts: int  # that the table was cut into
 
-    There are no pairs if held-out rows could not tell a good model from a bad one.
-    """
+
+def hold_out(data: Dataset, task: Task, seed: int) -> Holdout:
+    """There are no pairs if held-out rows could not tell a good model from a bad one."""
     sample, objective = task.samples[0], task.objective
     collective = sample.collective
     total = locate_rows(len(data), collective)[1]
     n_parts = min(max(total // ENOUGH_ROWS, 5), 20)
     if total < FEWEST_ROWS or (task.metrics[-1].name == "rmse" and _has_outliers(sample)):
-        return [], n_parts
+        return Holdout([], n_parts)
     if (qid := data.labels.qid) is not None and objective.kind == "ranking":
         order = np.argsort(np.argsort(data.labels.query_starts))  # as the rows come
         parts = _deal(np.zeros_like(order), n_parts, seed, collective)[order[qid]]
@@ -49,7 +52,7 @@ def hold_out(data: Dataset, task: Task, seed: int) -> tuple[list[tuple[Dataset, 
                 held.labels = _weigh_positives(held.labels, objective.shape)
             if _can_judge(task, rest, held):
                 pairs.append((rest, held))
-    return pairs, n_parts
+    return Holdout(pairs, n_parts)
 
 
 def _strata(sample: Sample, kind: str) -> Array:
@@ -88,9 +91,9 @@ def _has_outliers(sample: Sample) -> bool:
     return False
 
 
-def _weigh_positives(labels: Labels, factor: object) -> Labels:
+def _weigh_positives(labels: Labels, factor: Any) -> Labels:
     """A metric ignores scale_pos_weight, and would stop a model for following it."""
-    weights = np.where(labels.label == 1, factor, 1.0)  # type: ignore[call-overload]
+    weights = np.where(labels.label == 1, factor, 1.0)
     given = labels.row_weight
     return dataclasses.replace(labels, weight=weights if given is None else weights * given)
 

@@ -3,7 +3,8 @@
 import math
 from typing import Any, NamedTuple
 
-from gpuboost.automatic.encoding import SHUFFLES, STATISTICS, count_columns, many_levelled
+from gpuboost.automatic.encoding import SHUFFLES, STATISTICS, many_levelled
+from gpuboost.automatic.statistics import MOST_TARGETS, ORDERS
 from gpuboost.data.schema import Schema
 from gpuboost.formulas.elementary import log
 from gpuboost.objectives import Objective
@@ -14,8 +15,9 @@ _WIDE_BIN_ROWS, _WIDE_BIN_CELLS = 2000, 1_000_000
 
 class Recipe(NamedTuple):
     params: dict[str, Any]
-    categories: str  # how columns of many categories are encoded
-    pace: float  # how much its hessian slows learning, which its rate makes up for
+    categories: str | None  # how columns of many categories are encoded, if there are any
+    ignored: frozenset[int]  # features
+    pace: float | None  # how much its hessian slows learning; None if the rate is the user's
 
     def changed(self, **changes: Any) -> "Recipe":
         return self._replace(params=self.params | changes)
@@ -31,11 +33,15 @@ class Size(NamedTuple):
         return small + (large - small) * min(max(place, 0.0), 1.0)
 
 
-def list_recipes(schema: Schema, size: Size, objective: Objective, encodes: bool) -> list[Recipe]:
+def list_recipes(
+    schema: Schema, size: Size, objective: Objective, encodes: bool, ignored: frozenset[int]
+) -> list[Recipe]:
     """The first suits most tables. The others suit some, and err differently, so blend well."""
-    levels = sorted(many_levelled(schema).values()) if encodes else []
-    cells = size.rows * schema.n_features * objective.n_outputs
-    width = count_columns(schema, STATISTICS, objective.n_outputs) if levels else schema.n_features
+    levels = sorted(many_levelled(schema, ignored).values()) if encodes else []
+    n_features = schema.n_features - len(ignored)
+    cells = size.rows * n_features * objective.n_outputs
+    # An encoded column gives way to its counts and its statistics.
+    width = n_features + len(levels) * min(objective.n_outputs, MOST_TARGETS)
     # Of many features, few are enough for one tree.
     few = min(1.0, 8 / math.sqrt(width))
     noise = size.row_weight if objective.margin_unit else 1.0
@@ -65,7 +71,8 @@ def list_recipes(schema: Schema, size: Size, objective: Objective, encodes: bool
             "colsample_bytree": math.ceil(by_tree * width) / width,
             "colsample_bynode": by_node,
         }
-        return Recipe(params | ({"hessian_damping": damping} if damps else {}), STATISTICS, pace)
+        params |= {"hessian_damping": damping} if damps else {}
+        return Recipe(params, STATISTICS if levels else None, ignored, pace)
 
     usual = recipe(size.between(6, 10), size.between(0.6, 0.8) * few, 0.7, damping=0.3)
     if cells > SEARCH_CELLS:
@@ -79,7 +86,7 @@ def list_recipes(schema: Schema, size: Size, objective: Objective, encodes: bool
     ]
     if len(levels) >= 2 and levels[-1] > 100:
         # Deep trees on a few shuffled columns find the combinations of categories that matter.
-        share = max(min(len(levels), 5) / count_columns(schema, SHUFFLES, 0), 0.05)
+        share = max(min(len(levels), 5) / (n_features + len(levels) * ORDERS), 0.05)
         deep = recipe(18, 1.0, 1.0, strength=20, smooth=0)._replace(categories=SHUFFLES)
         rate = round(1.5 * deep.params["learning_rate"], 3)
         recipes.append(

@@ -2,35 +2,29 @@
 
 import contextlib
 import dataclasses
+import itertools
 import math
 import time
 from collections.abc import Mapping, Sequence
-from typing import Any, NamedTuple
-
-import numpy as np
+from typing import Any
 
 from gpuboost import boosting
-from gpuboost.arrays import Array
-from gpuboost.automatic.blend import Blend, Member, decoded
-from gpuboost.automatic.choice import choose_blend
-from gpuboost.automatic.encoding import Encoding, many_levelled
-from gpuboost.automatic.holdout import hold_out
+from gpuboost.automatic.blend import Blend
+from gpuboost.automatic.choice import Judge
+from gpuboost.automatic.holdout import Holdout, hold_out
 from gpuboost.automatic.recipes import Recipe, Size, list_recipes
+from gpuboost.automatic.trial import Trial, most_rounds, open_member, run_trial
 from gpuboost.booster import Booster
 from gpuboost.boosting import TrainingInterrupted, finish
 from gpuboost.collective import Collective
 from gpuboost.data.dataset import Dataset
-from gpuboost.in_step import InStep
-from gpuboost.objectives.sample import Sample
 from gpuboost.params import Params, plain
 from gpuboost.problem import check_tables
-from gpuboost.run import Run, check_fit, open_run
+from gpuboost.run import check_fit
 from gpuboost.task import pose_task
 
-# These count in rounds times the learning rate.
-_PATIENCE, _LONGEST = 3.0, 100.0
-_MOST_ROUNDS = 20_000
-_TRIAL_RATE = 0.1  # a trial learns faster than the model that follows it
+# In a longer table a useless column does no harm, and in a wider one too many would seem so.
+_SCREENED_ROWS, _SCREENED_FEATURES = 20_000, 100
 
 
 def fit(
@@ -54,12 +48,6 @@ def _knows_its_loss(params: Params) -> bool:
     return isinstance(params.objective, str) or params.eval_metric is not None
 
 
-class _Trial(NamedTuple):
-    loss: float
-    recipe: Recipe  # with the rounds to train on all rows
-    margins: list[Array]  # of each held-out part
-
-
 class _Search:
     def __init__(
         self,
@@ -71,166 +59,111 @@ class _Search:
     ) -> None:
         self._started = time.monotonic()
         self._given, self._params, self._collective = given, params, collective
-        self._data, self._evals, self._seed = data, evals, params.random_state or 0
+        self._data, self._evals = data, evals
         check_fit(params, data, evals, collective)
         labels = {name: table.labels for name, table in evals.items()}
         self._task = pose_task(params, data.labels, labels, collective, [data, *evals.values()])
         check_tables(params, data, evals, data.schema)
-        sorts = "max_cat_to_onehot" in given or "max_cat_threshold" in given
-        self._encodes = bool(many_levelled(data.schema)) and not sorts
-        self._so_far: Booster | None = None  # the best trial's model, for Ctrl-C
+        sample = self._task.samples[0]
+        n_rows = sum(collective.gather(int((sample.all_weights > 0).sum())))
+        self._size = Size(n_rows, sample.total_weight / n_rows)
+        self._trials: list[Trial] = []
 
     def fit(self) -> Booster:
-        params, sample = self._params, self._task.samples[0]
-        n_rows = sum(self._collective.gather(int((sample.all_weights > 0).sum())))
-        size = Size(n_rows, sample.total_weight / n_rows)
-        recipes = list_recipes(self._data.schema, size, self._task.objective, self._encodes)
-        recipes = list(map(self._with_given, recipes))
+        params = self._params
         if self._evals and params.early_stopping_rounds:
-            rounds = _most_rounds(recipes[0].params["learning_rate"])
-            return self._train([recipes[0].changed(n_estimators=rounds)])
+            recipe = self._recipes()[0]
+            rounds = most_rounds(recipe.params["learning_rate"])
+            return self._train([recipe.changed(n_estimators=rounds)])
+        holdout = hold_out(self._data, self._task, params.random_state or 0)
+        if not holdout.pairs:
+            if not self._evals:
+                params = dataclasses.replace(params, early_stopping_rounds=None, eval_metric=None)
+            return boosting.fit(params, self._data, self._evals, self._collective)
 
-        folds, n_parts = hold_out(self._data, self._task, self._seed)
-        if not folds:
-            unwatched = {} if self._evals else {"early_stopping_rounds": None, "eval_metric": None}
-            plain = dataclasses.replace(params, **unwatched)  # type: ignore[arg-type]
-            return boosting.fit(plain, self._data, self._evals, self._collective)
         try:
-            trials = self._try_all(recipes, folds, n_parts)
-            samples = [Sample(held.labels, self._collective) for _, held in folds]
-            chosen, score = choose_blend(self._task, samples, [trial.margins for trial in trials])
-            recipes = [trials[number].recipe for number in chosen]
-            del folds, samples, trials
-            model = self._train(recipes)
-        except KeyboardInterrupt as error:
-            if self._so_far is None or isinstance(error, TrainingInterrupted):
+            recipes, score = self._search(holdout)
+        except KeyboardInterrupt:
+            if not self._trials:
                 raise
-            raise TrainingInterrupted(self._so_far) from None
-        held_out = {self._task.metrics[-1].name: score}
+            raise TrainingInterrupted(self._trials[0].models[0]) from None
+        fallback, held_out = self._trials[0].models[0], {self._task.metrics[-1].name: score}
+        del holdout, self._trials
+        try:
+            model = self._train(recipes)
+        except TrainingInterrupted:
+            raise
+        except KeyboardInterrupt:  # before its first round
+            raise TrainingInterrupted(fallback) from None
         return dataclasses.replace(model, params=model.params | {"held_out": held_out})
 
-    def _with_given(self, recipe: Recipe) -> Recipe:
-        chosen = recipe.params | ({"max_depth": 0} if self._params.max_leaves else {})
-        own = {name: getattr(self._params, name) for name in chosen if name in self._given}
-        return recipe._replace(params=chosen | own)
+    def _recipes(self, ignored: frozenset[int] = frozenset()) -> list[Recipe]:
+        """With the user's values in place of the chosen ones."""
+        given, schema = self._given, self._data.schema
+        encodes = "max_cat_to_onehot" not in given and "max_cat_threshold" not in given
+        recipes = []
+        for recipe in list_recipes(schema, self._size, self._task.objective, encodes, ignored):
+            chosen = recipe.params | ({"max_depth": 0} if self._params.max_leaves else {})
+            own = {name: getattr(self._params, name) for name in chosen if name in given}
+            pace = None if "learning_rate" in given else recipe.pace
+            recipes.append(recipe._replace(params=chosen | own, pace=pace))
+        return recipes
 
-    def _try_all(
-        self, recipes: list[Recipe], folds: list[tuple[Dataset, Dataset]], n_parts: int
-    ) -> list[_Trial]:
-        """The best comes first. Under a time limit, the trials have half of it."""
-        trials: list[_Trial] = []
-        for recipe in recipes:
-            is_late = time.monotonic() - self._started > (self._params.time_limit or math.inf) / 4
-            if trials and any(self._collective.gather(is_late)):
-                break
-            phase = f"trial {len(trials) + 1} of {len(recipes)}"
-            trial, model = self._try(recipe, folds, n_parts, phase)
-            if all(trial.loss < other.loss for other in trials):
-                self._so_far = model
-            trials.append(trial)
-        return sorted(trials, key=lambda trial: trial.loss)
+    def _search(self, holdout: Holdout) -> tuple[list[Recipe], float]:
+        """The recipes to blend, and their score. `_trials` keeps the best trial first."""
+        judge, trials = Judge(self._task, [held for _, held in holdout.pairs]), self._trials
+        numbers = itertools.count(1)
 
-    def _try(
-        self, recipe: Recipe, folds: list[tuple[Dataset, Dataset]], n_parts: int, phase: str
-    ) -> tuple[_Trial, Booster]:
-        rate, speed = recipe.params["learning_rate"], 1.0
-        if "learning_rate" not in self._given:
-            speed = max(_TRIAL_RATE * recipe.pace / rate, 1.0)
-            rate *= speed
-        given = self._params
-        patience = max(math.ceil(_PATIENCE * recipe.pace / _typical(rate)), 20)
-        changes = {
-            "learning_rate": rate,
-            "n_estimators": _most_rounds(rate),
-            "early_stopping_rounds": given.early_stopping_rounds or min(patience, 500),
-            "eval_metric": given.metric_choices[-1:] or None,
-            "time_limit": given.time_limit and given.time_limit / 2,
-            "callbacks": None,
-        }
-        params = dataclasses.replace(given, **recipe.params | changes)
-        with contextlib.ExitStack() as stack:
-            opened = [
-                self._open(stack, params, recipe, rest, {"held out": held}, number)
-                for number, (rest, held) in enumerate(folds)
-            ]
-            trainer = InStep([run for run, _ in opened])
-            try:
-                model = finish(trainer, params, self._started, self._collective, phase)
-            except TrainingInterrupted as error:
-                self._so_far = self._so_far or decoded(error.booster, opened[0][1], self._data)
-                raise KeyboardInterrupt from None
-        margins = [
-            _margins(run.booster(model.n_rounds - 1), encoding.encode(held), given.n_jobs)
-            for (run, encoding), (_, held) in zip(opened, folds, strict=True)
-        ]
-        metric = trainer.metrics[-1]
-        score = trainer.scores[model.n_rounds - 1]["held out"][metric.name]
-        # More rows bear more rounds.
-        rounds = round(model.n_rounds * speed * (1 + 0.75 / n_parts))
-        loss = -score if metric.higher_is_better else score
-        trial = _Trial(loss, recipe.changed(n_estimators=rounds), margins)
-        return trial, decoded(model, opened[0][1], self._data)
+        def attempt(recipe: Recipe) -> None:
+            elapsed, limit = time.monotonic() - self._started, self._params.time_limit or math.inf
+            if not trials or not any(self._collective.gather(elapsed > limit / 4)):
+                context = self._started, self._collective, f"trial {next(numbers)}"
+                trials.append(run_trial(self._params, recipe, holdout, *context))
+                trials.sort(key=lambda trial: judge.loss(trial.margins))
 
-    def _open(
-        self,
-        stack: contextlib.ExitStack,
-        params: Params,
-        recipe: Recipe,
-        data: Dataset,
-        evals: dict[str, Dataset],
-        number: int,
-    ) -> tuple[Run, Encoding]:
-        seed, kind = (self._seed + number) % 2**63, recipe.categories if self._encodes else None
-        sample = Sample(data.labels, self._collective)
-        encoding = Encoding(data, sample, self._task.objective, kind, seed)
-        params = encoding.translate(dataclasses.replace(params, random_state=seed))
-        table = encoding.encode(data, is_training=True)
-        tables = {name: encoding.encode(other) for name, other in evals.items()}
-        return stack.enter_context(
-            open_run(params, table, tables, None, self._collective)
-        ), encoding
+        attempt(self._recipes()[0])
+        n_features = self._data.schema.n_features
+        if self._size.rows <= _SCREENED_ROWS and n_features <= _SCREENED_FEATURES:
+            useless = judge.find_useless(trials[0])
+            if 0 < len(useless) < n_features:
+                attempt(self._recipes(useless)[0])
+                del trials[1:]
+        for recipe in self._recipes(trials[0].recipe.ignored)[1:]:
+            attempt(recipe)
+        chosen, score = judge.choose_blend(trials)
+        return [trial.recipe for trial in chosen], score
 
     def _train(self, recipes: list[Recipe]) -> Booster:
-        evals = self._evals if len(recipes) == 1 else {}
-        total = sum(recipe.params["n_estimators"] for recipe in recipes)
-        patience = self._params.early_stopping_rounds if self._evals else None
-        params = dataclasses.replace(
-            self._params,
-            **recipes[0].params | {"n_estimators": total, "early_stopping_rounds": patience},
-        )
+        given, evals = self._params, self._evals if len(recipes) == 1 else {}
+        whole = {
+            "n_estimators": sum(recipe.params["n_estimators"] for recipe in recipes),
+            "early_stopping_rounds": given.early_stopping_rounds if self._evals else None,
+        }
+        params = dataclasses.replace(given, **recipes[0].params | whole)
         with contextlib.ExitStack() as stack:
             members = []
             for number, recipe in enumerate(recipes):
-                own = dataclasses.replace(self._params, **recipe.params)
-                run, encoding = self._open(stack, own, recipe, self._data, evals, number)
-                members.append(Member(run, own.n_estimators, encoding))
+                own = dataclasses.replace(given, **recipe.params)
+                members.append(
+                    open_member(stack, own, recipe, self._data, evals, number, self._collective)
+                )
             blend = Blend(members, self._data, self._evals, self._task)
             try:
                 model = finish(blend, params, self._started, self._collective)
             except TrainingInterrupted as error:
-                raise TrainingInterrupted(self._described(error.booster, params, recipes)) from None
-        return self._described(model, params, recipes)
-
-    def _described(self, model: Booster, params: Params, recipes: list[Recipe]) -> Booster:
-        chosen = tuple(
-            {name: plain(value) for name, value in recipe.params.items()}
-            | ({"categories": recipe.categories} if self._encodes else {})
-            for recipe in recipes
-        )
-        if len(chosen) == 1:
-            chosen[0]["n_estimators"] = model.n_rounds
-        values = params.plain() | {"n_estimators": model.n_rounds, "recipes": list(chosen)}
-        return dataclasses.replace(model, params=values)
+                raise TrainingInterrupted(_described(error.booster, params, recipes)) from None
+        return _described(model, params, recipes)
 
 
-def _margins(model: Booster, data: Dataset, n_jobs: int | None) -> Array:
-    return np.asarray(model.add_trees(*model.read(data, None), "auto", n_jobs))
-
-
-def _typical(rate: Any) -> float:
-    """A schedule counts as a small rate."""
-    return 0.05 if callable(rate) else float(rate)
-
-
-def _most_rounds(rate: Any) -> int:
-    return min(max(math.ceil(_LONGEST / _typical(rate)), 1000), _MOST_ROUNDS)
+def _described(model: Booster, params: Params, recipes: list[Recipe]) -> Booster:
+    """The model with what was chosen for it."""
+    chosen = [
+        plain(recipe.params) | ({"categories": recipe.categories} if recipe.categories else {})
+        for recipe in recipes
+    ]
+    if len(chosen) == 1:
+        chosen[0]["n_estimators"] = model.n_rounds
+    names = model.schema.names or range(model.schema.n_features)
+    ignored = [names[feature] for feature in sorted(recipes[0].ignored)]
+    values = {"n_estimators": model.n_rounds, "recipes": chosen, "ignored": ignored}
+    return dataclasses.replace(model, params=params.plain() | values)

@@ -78,7 +78,7 @@ def test_sparse_parts(backend, simulate):
 
 @pytest.mark.parametrize("name", ["curves", "ndcg"])
 def test_the_automatic_defaults(name, monkeypatch):
-    monkeypatch.setattr("gpuboost.automatic.search._MOST_ROUNDS", 4)
+    monkeypatch.setattr("gpuboost.automatic.trial._MOST_ROUNDS", 4)
     model, y = CASES[name]
     model = clone(model).set_params(**SHORT | {"n_estimators": None})
     assert fit_in_parts(model, y) == [fit(model, y)] * 4
