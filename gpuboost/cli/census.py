@@ -23,7 +23,7 @@ class Census:
         self._notation = notation
         self.n_numbers = self.n_words = 0
         self.spellings: set[str] | None = set()  # of the numbers; None if there are too many
-        self.words = collections.Counter[str]()  # all of them, or else a sample
+        self.words = collections.Counter[str]()  # all of them, or the first and a sample
         self.units: set[str] = set()  # currency and percent signs
         self.largest = 0.0
         self.has_fractions = False

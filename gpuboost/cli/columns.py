@@ -1,5 +1,6 @@
 """Convert a column's cells to its kind. A cell that does not fit is an error, never a guess."""
 
+import contextlib
 import enum
 import shlex
 from collections.abc import Mapping
@@ -55,6 +56,23 @@ def is_text(dtype: pa.DataType) -> bool:
     )
 
 
+def is_number(dtype: pa.DataType) -> bool:
+    types = pa.types
+    return bool(types.is_integer(dtype) or types.is_floating(dtype) or types.is_decimal(dtype))
+
+
+def spell(value: object) -> str:
+    return value.decode(errors="backslashreplace") if isinstance(value, bytes) else str(value)
+
+
+def as_text(cells: Cells) -> Cells:
+    """Cells of any type. Arrow has no text for lists, or for bytes that are not UTF-8."""
+    if not isinstance(cells.type, pa.BaseExtensionType):
+        with contextlib.suppress(pa.ArrowInvalid, pa.ArrowNotImplementedError):
+            return cells.cast(pa.string())
+    return pa.array([None if v is None else spell(v) for v in cells.to_pylist()], pa.string())
+
+
 def convert(
     file: DataFile, batch: Batch, place: int, reading: Reading, notation: Notation
 ) -> Cells:
@@ -83,7 +101,7 @@ def _parse(cells: Cells, reading: Reading, notation: Notation) -> Cells:
         case Kind.BOOLEANS:
             return _read_truth(cells).cast(pa.bool_())
         case Kind.DATES:
-            return times.read_dates(cells, reading.order)
+            return times.read_dates(cells, reading.order or notation.dates)
         case Kind.TIMES_OF_DAY:
             return times.read_times_of_day(cells)
         case Kind.DURATIONS:
@@ -103,7 +121,7 @@ def _read_truth(cells: Cells) -> Cells:
 
 
 def _match_categories(cells: Cells, categories: Mapping[str, str]) -> Cells:
-    encoded = cells.cast(pa.string()).dictionary_encode()
+    encoded = as_text(cells).dictionary_encode()
     spellings = encoded.dictionary.to_pylist()
     known = [categories.get(text, categories.get(text.strip())) for text in spellings]
     return pa.array(known, pa.string()).take(encoded.indices)
@@ -116,9 +134,10 @@ def _complaint(bad: Cells, reading: Reading) -> str:
     cure = f"Mend it, or add --missing {shlex.quote(cell[:40])}"
     if is_numeric and is_number_like(bad[:1])[0].as_py():
         options = suggest_notation(bad.filter(is_number_like(bad)))
-        cure = f"Add {options}" if options else "Write plain numbers"
+        cure = f"Add {options} to read it" if options else "Write plain numbers"
     if reading.kind == Kind.DATES:
         what = f"{reading.order or ''} dates".strip()
+        cure = f"Write it like 2024-01-31, or add --missing {shlex.quote(cell[:40])}"
         if orders := [o for o in times.ORDERS if not times.read_dates(bad[:1], o).null_count]:
             cure = f"If all have that order, add --dates {' or '.join(orders)}"
     return f"holds {what}, but also {quoted(cell)}. {cure}{reading.cure}"

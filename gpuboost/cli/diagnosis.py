@@ -16,6 +16,7 @@ from gpuboost.cli.messages import counted
 
 _SEPARATORS = (",", ";", "\t", "|", " ")
 _TOP_LINES = 100
+_LONGEST_LINE = 2_000_000  # DuckDB's limit
 _OTHER_FORMATS = {
     b"PK\x03\x04": "an Excel workbook or a ZIP archive",
     b"\xd0\xcf\x11\xe0": "an Excel workbook",
@@ -53,6 +54,10 @@ def find_fault(
             return fault
         with _open_text(path) as file:
             top = list(itertools.islice(file, skip, skip + _TOP_LINES))
+        if not top:
+            return "has no lines after --skip"
+        if max(map(len, top)) > _LONGEST_LINE:
+            return f"has a line of over {_LONGEST_LINE:,} characters. Save the table as Parquet"
         separators = _SEPARATORS if separator is None else (separator,)
         fault = _header_fault(top, skip, separators, absent)
         return fault or (_line_fault(path, top, skip, separator) if is_broken else None)

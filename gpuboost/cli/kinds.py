@@ -10,21 +10,30 @@ from collections.abc import Callable
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from gpuboost.arrays import Array
 from gpuboost.cli import times
-from gpuboost.cli.census import MOST_WORDS, Census
-from gpuboost.cli.columns import TRUTH, Kind, Reading
+from gpuboost.cli.census import Census
+from gpuboost.cli.columns import TRUTH, Kind, Reading, is_number
 from gpuboost.cli.files import Cells
 from gpuboost.cli.messages import listed, quoted
-from gpuboost.cli.numbers import TEXT_MARKERS, Notation, is_number_like
+from gpuboost.cli.numbers import TEXT_MARKERS, Notation, is_number_like, matches
 from gpuboost.data.columns import LARGE
 
 _MOST = 0.9  # of a column's cells
 _PADDED_SHARE = 0.02  # fewer leading zeros are slips
 _FEW_WORDS = 10  # more kinds of word than this are no slips
+_FEW_UNITS = 3
 _FEWEST_NAMES = 50  # fewer rows may all differ by chance
 _ID_NAME = re.compile(r"(?i:^(id|index|unnamed: \d+)$|[_ .]id$)|[a-z]I[dD]$")
+_WITH_UNIT = r"^-?\d[\d.,]* ?(?P<unit>[\pL°][\pL/²³.]{0,7})$"
+# In any language, so that dates which cannot be read are refused.
+_DATE_LIKE = (
+    r"^(\pL+,? )?(\d\d?(\pL\pL)?[-./ ]+(de )?\pL{3,}|\pL{3,}\.? \d\d?(\pL\pL)?)"
+    r"[-./, ]+(de )?(19|20)\d\d\b"
+    r"|^\d\d?[-./] ?\d\d?[-./] ?(19|20)\d\d\b|^(19|20)\d\d[-./年년] ?\d\d?[-./月월] ?\d\d?(\D|$)"
+)
 
 
 def choose_reading(name: str, census: Census, notation: Notation, cure: str) -> Reading:
@@ -35,10 +44,15 @@ def choose_reading(name: str, census: Census, notation: Notation, cure: str) -> 
         return Reading(Kind.BOOLEANS, cure=cure)
     if _are_codes(census):
         return as_categories(census)
-    if _prevail(census, np.asarray(is_number_like(words)), census.n_numbers):
+    is_odd = np.asarray(is_number_like(words))
+    is_measured = bool(census.has_fractions or is_odd.any())
+    if _prevail(census, is_odd, census.n_numbers, is_measured):
         return as_numbers(name, census, cure)
-    by_order = _read_in_each_order(census)
-    if _prevail(census, np.any(list(by_order.values()), axis=0)):
+    if not matches(words, r"\d").true_count:
+        return as_categories(census)
+    _refuse_units(name, census, words, cure)
+    by_order, is_date_like = _read_in_each_order(census), np.asarray(matches(words, _DATE_LIKE))
+    if _prevail(census, np.any([is_date_like, *by_order.values()], axis=0)):
         return Reading(Kind.DATES, notation.dates or _best_order(name, census, by_order), cure=cure)
     readers: dict[Kind, Callable[[Cells], Cells]] = {
         Kind.TIMES_OF_DAY: times.read_times_of_day,
@@ -85,6 +99,18 @@ def as_text(census: Census) -> Reading:
     return Reading(Kind.TEXT, markers=TEXT_MARKERS if has_codes else (*TEXT_MARKERS, "NA"))
 
 
+def as_stored(dtype: pa.DataType) -> Reading:
+    """Typed cells are never converted. The kind is for a validation file that has them as text."""
+    tests = {
+        Kind.NUMBERS: is_number,
+        Kind.BOOLEANS: pa.types.is_boolean,
+        Kind.DURATIONS: pa.types.is_duration,
+        Kind.TIMES_OF_DAY: pa.types.is_time,
+        Kind.DATES: pa.types.is_temporal,
+    }
+    return Reading(next((kind for kind, test in tests.items() if test(dtype)), Kind.STORED))
+
+
 def date_order(name: str, census: Census) -> str | None:
     """The order of day, month and year in a column that must hold dates."""
     return _best_order(name, census, _read_in_each_order(census))
@@ -96,9 +122,10 @@ def has_id_name(name: str) -> bool:
 
 def names_rows(name: str, census: Census, reading: Reading) -> bool:
     """Whether each row has a value of its own that says nothing about any other row."""
-    if reading.kind == Kind.TEXT and len(census.words) < MOST_WORDS:
-        n_distinct = len(census.words) + census.n_distinct_numbers
-        if n_distinct == census.n_present >= (2 if has_id_name(name) else _FEWEST_NAMES):
+    if reading.kind == Kind.TEXT:
+        is_long = census.n_present >= (2 if has_id_name(name) else _FEWEST_NAMES)
+        numbers_differ = census.n_distinct_numbers == census.n_numbers
+        if is_long and numbers_differ and census.words.total() == len(census.words):
             return True
     is_whole = census.has_integers_only and not census.n_words and census.n_numbers > 1
     is_distinct = census.is_increasing or len(census.spellings or ()) == census.n_numbers
@@ -117,6 +144,19 @@ def _are_codes(census: Census) -> bool:
     return census.largest >= 2**63 or (is_padded and census.spellings is not None)
 
 
+def _refuse_units(name: str, census: Census, words: Cells, cure: str) -> None:
+    """Many numbers with few units are measurements. "36 months" and "60 months" are categories."""
+    units = pc.extract_regex(words, _WITH_UNIT).flatten()[0]
+    has_unit = _read(units)
+    is_varied = has_unit.sum() > 2 * _FEW_WORDS and len(units.drop_null().unique()) <= _FEW_UNITS
+    if is_varied and _prevail(census, has_unit, census.n_numbers):
+        example = quoted(words[int(has_unit.argmax())].as_py())
+        raise ValueError(
+            f"column {quoted(name)} holds numbers with units, such as {example}. "
+            f"Write plain numbers{cure}"
+        )
+
+
 def _read(values: Cells) -> Array:
     return np.asarray(values.is_valid())
 
@@ -127,7 +167,7 @@ def _read_in_each_order(census: Census) -> dict[str | None, Array]:
     return {order: _read(times.read_dates(words, order)) for order in (None, *times.ORDERS)}
 
 
-def _prevail(census: Census, is_fit: Array, n_numbers: int = 0) -> bool:
+def _prevail(census: Census, is_fit: Array, n_numbers: int = 0, is_measured: bool = False) -> bool:
     """Whether the words that fit a kind, with `n_numbers`, make the other cells look like slips."""
     counts = np.array(list(census.words.values()))
     n_fit = n_numbers + census.n_words * counts[is_fit].sum() / max(counts.sum(), 1)
@@ -135,7 +175,7 @@ def _prevail(census: Census, is_fit: Array, n_numbers: int = 0) -> bool:
     others = len(counts) + census.n_distinct_numbers - distinct
     if n_fit >= _MOST * census.n_present:
         return True
-    return distinct > others and (others <= _FEW_WORDS or (n_numbers > 0 and census.has_fractions))
+    return distinct > others and (others <= _FEW_WORDS or is_measured)
 
 
 def _best_order(name: str, census: Census, by_order: dict[str | None, Array]) -> str | None:

@@ -13,7 +13,7 @@ import pyarrow.csv
 import pyarrow.parquet as pq
 
 from gpuboost.atomic import replacing
-from gpuboost.cli.columns import is_text
+from gpuboost.cli.columns import as_text
 from gpuboost.cli.files import STANDARD_STREAM, Cells
 from gpuboost.cli.numbers import matches
 
@@ -87,12 +87,9 @@ def _as_inert_text(table: pa.Table, is_terminal: bool) -> pa.Table:
 
 def _inert(cells: Cells, is_terminal: bool) -> Cells:
     """An apostrophe keeps a spreadsheet from running text as a formula."""
-    types, dtype = pa.types, cells.type
-    if types.is_nested(dtype) or isinstance(dtype, pa.BaseExtensionType) or "binary" in str(dtype):
-        cells = pa.array([None if v is None else str(v) for v in cells.to_pylist()], pa.string())
-    elif not is_text(dtype) and not types.is_dictionary(dtype):
+    if pa.types.is_primitive(cells.type) or pa.types.is_decimal(cells.type):
         return cells
-    cells = cells.cast(pa.string())
+    cells = as_text(cells)
     is_formula = pc.and_not(matches(cells, _FORMULA), matches(cells, _SIGNED_NUMBER))
     cells = pc.if_else(is_formula, pc.binary_join_element_wise("'", cells, ""), cells)
     return pc.replace_substring_regex(cells, _CONTROLS, "\ufffd") if is_terminal else cells

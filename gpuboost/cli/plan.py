@@ -55,6 +55,12 @@ class Plan:
         return ["c" if f.name in self.marked or has_levels(f.type) else "q" for f in schema]
 
 
+class _Column(NamedTuple):
+    name: str
+    dtype: pa.DataType
+    census: Census | None  # None if its type says enough
+
+
 def make_plan(file: DataFile, roles: Roles, notation: Notation, task: TaskName | None) -> Plan:
     """`task` is the one that the user has asked for, if any."""
     named = _find_roles(file, roles)
@@ -72,11 +78,11 @@ def make_plan(file: DataFile, roles: Roles, notation: Notation, task: TaskName |
     found, n_rows = take_census(file, surveyed, notation)
     if not n_rows:
         raise ValueError(f"{file.label} has no rows of data")
-    censuses = {name: found.get(place) for name, place in places.items()}
+    columns = {name: _Column(name, file.types[p], found.get(p)) for name, p in places.items()}
 
-    targets = {n: _read_target(n, censuses[n], notation, task) for n in named["target"]}
+    targets = {name: _read_target(columns[name], notation, task) for name in named["target"]}
     extras = {
-        argument: (name, _read_quantity(name, censuses[name]))
+        argument: (name, _read_quantity(columns[name]))
         for option, argument in (("weight", "weight"), ("offset", "base_margin"))
         for name in named[option]
     }
@@ -84,7 +90,7 @@ def make_plan(file: DataFile, roles: Roles, notation: Notation, task: TaskName |
         extras["qid"] = name, Reading(Kind.TEXT, markers=("",))
     plan = Plan(notation, n_rows, targets, extras, marked=set(named["categorical"]))
     for name in features:
-        _add_feature(plan, name, censuses[name], name in named["numeric"], file.is_typed)
+        _add_feature(plan, columns[name], name in named["numeric"], file.is_typed)
     if not plan.features:
         raise ValueError(_why_no_features(file, plan))
     return plan
@@ -121,11 +127,10 @@ def _refuse_nested(file: DataFile, places: dict[str, int]) -> None:
             )
 
 
-def _read_target(
-    name: str, census: Census | None, notation: Notation, task: TaskName | None
-) -> Reading:
+def _read_target(column: _Column, notation: Notation, task: TaskName | None) -> Reading:
+    name, _, census = column
     if census is None or task not in (None, TaskName.CLASSIFICATION):
-        return _read_quantity(name, census)
+        return _read_quantity(column)
     if task and not kinds.are_booleans(census) and (census.n_words or census.has_fractions):
         return kinds.as_text(census)
     reading = kinds.choose_reading(name, census, notation, "--task classification")
@@ -136,15 +141,15 @@ def _read_target(
     return kinds.as_numbers(name, census) if reading.kind == Kind.CODES else reading
 
 
-def _read_quantity(name: str, census: Census | None) -> Reading:
-    return Reading(Kind.STORED) if census is None else kinds.as_numbers(name, census)
+def _read_quantity(column: _Column) -> Reading:
+    name, dtype, census = column
+    return kinds.as_stored(dtype) if census is None else kinds.as_numbers(name, census)
 
 
-def _add_feature(
-    plan: Plan, name: str, census: Census | None, is_numeric: bool, is_typed: bool
-) -> None:
+def _add_feature(plan: Plan, column: _Column, is_numeric: bool, is_typed: bool) -> None:
+    name, dtype, census = column
     if census is None or (is_typed and name in plan.marked):
-        reading = Reading(Kind.STORED)
+        reading = kinds.as_stored(dtype)
     elif name in plan.marked:
         reading = kinds.as_categories(census)
     elif is_numeric:
@@ -158,7 +163,7 @@ def _add_feature(
             return
         is_digits = not census.n_words and census.has_integers_only
         if is_typed and (is_digits or reading.kind in (Kind.TEXT, Kind.BOOLEANS)):
-            reading = Reading(Kind.STORED)
+            reading = kinds.as_stored(dtype)
     if reading.kind == Kind.CODES:
         plan.marked.add(name)
     plan.features[name] = reading

@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 
 from gpuboost.cli.census import take_census
-from gpuboost.cli.columns import Kind, Reading, convert, is_text
+from gpuboost.cli.columns import Kind, Reading, as_text, convert, is_text, spell
 from gpuboost.cli.files import Batch, Cells, DataFile, Layout
 from gpuboost.cli.kinds import date_order
 from gpuboost.cli.messages import counted, field, listed, quoted, say
@@ -148,7 +148,8 @@ class Rows:
         cells = convert(self._file, batch, place, reading, self._notation)
         if reading.categories is not None and cells.null_count:
             lost = present(
-                batch.columns[place].filter(cells.is_null()), MARKERS + self._notation.missing
+                as_text(batch.columns[place].filter(cells.is_null())),
+                MARKERS + self._notation.missing,
             )
             self._unseen[self.names[index]] += len(lost) - lost.null_count
         return cells
@@ -172,12 +173,14 @@ def _is_blank(name: str, place: int) -> bool:
 def _spelled(schema: Schema) -> Schema:
     """The same categories in the same order, as text unless a column of one type can hold them."""
 
-    def spell(known: tuple[Any, ...]) -> tuple[Any, ...]:
+    def of_one_type(known: tuple[Any, ...]) -> tuple[Any, ...]:
         values: list[Any] = [plain(value) for value in known]
         kinds = set(map(kind_of, values))
         is_exact = "numbers" not in kinds or (len(kinds) == 1 and max(map(abs, values)) < LARGE)
         if len(kinds) == 1 and is_exact and kinds != {"bytes"}:
             return known
-        return tuple(v.decode(errors="replace") if type(v) is bytes else str(v) for v in values)
+        return tuple(map(spell, values))
 
-    return schema._replace(categories={i: spell(known) for i, known in schema.categories.items()})
+    return schema._replace(
+        categories={i: of_one_type(known) for i, known in schema.categories.items()}
+    )

@@ -128,7 +128,8 @@ class Table:
         try:
             yield
         except ValueError as error:
-            raise ValueError(self.with_file_rows(str(error))) from error
+            message = str(error).replace("it 'c' in feature_types", "it with --categorical")
+            raise ValueError(self.with_file_rows(message)) from error
 
     def with_file_rows(self, message: str) -> str:
         def in_file(match: re.Match[str]) -> str:

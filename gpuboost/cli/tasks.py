@@ -9,6 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from gpuboost.arrays import Array
+from gpuboost.cli.columns import is_number
 from gpuboost.cli.files import Cells
 from gpuboost.cli.messages import listed, quoted
 from gpuboost.objectives import OBJECTIVES, Logistic, Softmax, SquaredError
@@ -90,20 +91,18 @@ def choose_goal(targets: Mapping[str, Cells], task: TaskName | None, objective: 
     if task is None and classes.dtype.kind in "iuf" and len(classes) > 2:
         reason += " (for a quantity, add --task regression)"
     if objective == Logistic.name and len(classes) > 2:
-        raise ValueError(f"{objective} takes two classes, but {names} has {len(classes):,}")
+        raise ValueError(
+            f"{objective} takes two classes, but {names} has {len(classes):,}. "
+            "For shares from 0 to 1, use reg:logistic"
+        )
     params = {"objective": Logistic.name}
     if len(classes) > 2 or objective == Softmax.name:
         params = {"objective": Softmax.name, "num_class": max(len(classes), 2)}
     return Goal(TaskName.CLASSIFICATION, params, classes, reason)
 
 
-def _is_number(dtype: pa.DataType) -> bool:
-    types = pa.types
-    return bool(types.is_integer(dtype) or types.is_floating(dtype) or types.is_decimal(dtype))
-
-
 def _is_quantity(name: str, cells: Cells) -> bool:
-    if not _is_number(cells.type):
+    if not is_number(cells.type):
         return bool(pa.types.is_temporal(cells.type))
     values = np.unique(_as_floats(name, cells))
     is_whole = bool(np.isfinite(values).all() and (values == np.floor(values)).all())
@@ -131,7 +130,7 @@ def _read_classes(name: str, cells: Cells, is_asked: bool) -> Array:
 
 
 def _as_floats(name: str, cells: Cells) -> Array:
-    if not _is_number(cells.type) and not pa.types.is_boolean(cells.type):
+    if not is_number(cells.type) and not pa.types.is_boolean(cells.type):
         what = "times" if pa.types.is_temporal(cells.type) else "text"
         raise ValueError(
             f"the target {quoted(name)} must hold numbers for this task, but has {what} such as "

@@ -47,7 +47,7 @@ def _evaluate(cells: Cells, cases: dict[str, str]) -> Cells:
 def read_dates(cells: Cells, order: str | None) -> Cells:
     """Without an `order`, only spellings that need none. A time without a zone is in UTC."""
     slashed = r"regexp_replace(cell, '^(\d+)[-/.](\d+)[-/.](\d+),?', '\1/\2/\3')"
-    spaced = r"regexp_replace(cell, '[-/, ]+', ' ', 'g')"
+    spaced = r"regexp_replace(cell, '\.?[-/, ]+', ' ', 'g')"
     iso = "try_cast(cell AS TIMESTAMPTZ)::TIMESTAMP"
     cases = {
         r"^\d{4}[-/.]\d\d?[-/.]\d": f"coalesce({iso}, {_parsed(slashed, ['%Y/%m/%d'])})",

@@ -8,10 +8,12 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+from typer.main import get_command
 
 import gpuboost
 from gpuboost import GPUBoostClassifier, GPUBoostRegressor
 from gpuboost.cli import files
+from gpuboost.cli.app import app
 from tests.cli.tables import predicted, sales, text_of, write, write_column
 
 ROOT = Path(__file__).parents[2]
@@ -187,12 +189,18 @@ def test_explain_writes_each_rows_values(shell, model):
 
 def test_the_manual_names_every_option_and_no_other(shell):
     manual = (ROOT / "docs" / "cli.md").read_text()
-    from typer.main import get_command
-
-    from gpuboost.cli.app import app
-
     params = [p for command in get_command(app).commands.values() for p in command.params]
     named = set(re.findall(r"(?<![\w-])--[a-z][a-z-]*", manual)) - {"--help"}
     assert named <= {flag for param in params for flag in (*param.opts, *param.secondary_opts)}
     options = [param for param in params if param.opts[0].startswith("-")]
     assert [p.name for p in options if named.isdisjoint([*p.opts, *p.secondary_opts])] == []
+
+
+def test_a_model_from_xgboost(shell):
+    xgboost = pytest.importorskip("xgboost")
+    frame = FRAME[["price"]].assign(city=pd.Categorical(["b", "a", "c"] * 40))
+    model = xgboost.XGBClassifier(n_estimators=3, enable_categorical=True, n_jobs=1)
+    model.fit(frame, FRAME.member).save_model("m.json")
+    frame.to_csv("t.csv", index=False)
+    found = predicted(shell("predict m.json t.csv"), "probability_1")
+    assert found == pytest.approx(model.predict_proba(frame)[:, 1], abs=1e-6)

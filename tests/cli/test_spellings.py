@@ -52,7 +52,7 @@ AS_THEY_ARE = {
         for form in (
             *("%d/%m/%Y", "%m/%d/%Y", "%d.%m.%Y", "%Y/%m/%d", "%m/%d/%y", "%d-%b-%y", "%B %d, %Y"),
             *("%m/%d/%Y %I:%M:%S %p", "%d/%m/%Y %H:%M", "%Y-%m-%dT02:00:00+02:00", "%A, %d %B %Y"),
-            *("%Y-%m-%d %I:%M %p", "%Y-%m-%d %H:%M:%S.%f", "%Y-%m-%dT%H:%M:%SZ"),
+            *("%d. %b %Y", "%Y-%m-%d %I:%M %p", "%Y-%m-%d %H:%M:%S.%f", "%Y-%m-%dT%H:%M:%SZ"),
         )
     },
 }
@@ -190,6 +190,12 @@ def test_late_rows_can_settle_the_order_of_dates(shell, monkeypatch):
         (["0", "1", "1", "maybe"], "--categorical x"),
         (["1.5", "2.5", "3.5", *["none yet"] * 20], "--missing 'none yet'"),
         (["01/02/2024", "01/03/2024"], "--dates dmy or mdy"),
+        ([f"{weight} kg" for weight in range(30)], "numbers with units, such as '0 kg'"),
+        (["7. März 2024", "8. Mai 2024"], "Write it like 2024-01-31"),
+        (["Jan 1st, 2024", "Feb 2nd, 2024"], "Write it like 2024-01-31"),
+        (["2024年1月5日", "2024年2月6日"], "Write it like 2024-01-31"),
+        ([*(f"{i},5" for i in range(30)), *"abcdefghijkl"], "--decimal ,"),
+        ([str(2**53), str(2**53 + 1), "5"], "with --categorical"),
         (["007", "1,5", "2,5", "3,5"], "--decimal ,"),
     ],
 )
@@ -208,6 +214,7 @@ def test_numbers_never_become_categories_unasked(shell, cells, cause):
         (["NA", "US", "DE", "N/A"], ("DE", "NA", "US")),
         (["NA", "Mild", "None"], ("Mild", "None")),
         (["A", "B", "C", "0"], ("0", "A", "B", "C")),
+        (["36 months", "60 months"], ("36 months", "60 months")),
         (["yes", "no"], ("no", "yes")),
         (["1" * 25, "1" * 24 + "2"], ("1" * 25, "1" * 24 + "2")),
         (["10.0.0.1", "10.0.0.2"], ("10.0.0.1", "10.0.0.2")),

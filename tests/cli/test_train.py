@@ -1,16 +1,19 @@
 import re
 import shlex
+from decimal import Decimal
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 
 import gpuboost
 from gpuboost import GPUBoostClassifier, GPUBoostRanker, GPUBoostRegressor
 from gpuboost.cli import files, tables
 from gpuboost.run import Run
-from tests.cli.tables import predicted, sales, write
+from tests.cli.tables import predicted, sales, text_of, write
 
 FRAME = sales()
 X = FRAME.drop(columns="y")
@@ -255,3 +258,46 @@ def test_one_row_is_enough(shell):
     write("one.csv", "x,y\n1,2.5\n")
     assert "validation   none" in shell("train one.csv -t y -o m.json --rounds 2").out
     assert predicted(shell("predict m.json one.csv")) == [2.5]
+
+
+def test_parquet_can_be_scored_on_csv(shell):
+    FRAME.to_parquet("t.parquet")
+    write("v.csv", text_of(FRAME, missing="NA"))
+    command = "train t.parquet -t member -o m.json --rounds 2 --valid"
+    scores = [shell(f"{command} {name}").out.split()[-6:-1] for name in ("v.csv", "t.parquet")]
+    assert scores[0] == scores[1]
+
+
+def test_parquet_keeps_its_types(shell):
+    rows = np.arange(120)
+    table = pa.table(
+        {
+            "digits": pa.array((rows % 5).astype(str), pa.large_string()),
+            "level": pa.array(["a", "b", None] * 40).dictionary_encode(),
+            "bytes": [b"\xff", b"\x00"] * 60,
+            "cents": [Decimal(int(row)) / 100 for row in rows],
+            "half": rows.astype(np.float16),
+            "huge": rows.astype(np.uint64) + 2**63,
+            "date": pa.array(rows.astype("M8[D]")),
+            "nanos": pa.array(rows + 10**18, pa.timestamp("ns", "Asia/Tokyo")),
+            "wait": rows.astype("m8[s]"),
+            "clock": pa.array(rows, pa.time64("us")),
+            "nothing": pa.nulls(120),
+            "tags": [[1, 2]] * 120,
+            "y": FRAME.y,
+        }
+    )
+    pq.write_table(table, "t.parquet", row_group_size=50)
+    assert "--ignore tags" in shell.refuses("train t.parquet -t y -o m.json")
+    same = GPUBoostRegressor(n_estimators=4).fit(table.drop(["tags", "y"]), FRAME.y)
+    for how in ("--stream", "--no-stream"):
+        assert shell.fingerprint(f"t.parquet -t y --ignore tags {how}") == same.booster_.fingerprint
+    assert (
+        predicted(shell("predict model.json t.parquet --keep-all")) == same.predict(table).tolist()
+    )
+
+
+def test_a_checkpoint_is_resumed(shell, monkeypatch):
+    expected = shell.fingerprint("t.csv -t y --checkpoint saved")
+    monkeypatch.delattr(Run, "_train")
+    assert shell.fingerprint("t.csv -t y --checkpoint saved") == expected
