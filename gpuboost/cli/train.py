@@ -16,7 +16,7 @@ from gpuboost.automatic.holdout import hold_out
 from gpuboost.booster import Booster
 from gpuboost.boosting import TrainingInterrupted
 from gpuboost.cli import tables
-from gpuboost.cli.files import STANDARD_STREAM, Layout, open_data
+from gpuboost.cli.files import STANDARD_STREAM, DataFile, Layout, open_data
 from gpuboost.cli.messages import counted, field, listed, say
 from gpuboost.cli.model import Memory
 from gpuboost.cli.numbers import Notation
@@ -85,6 +85,7 @@ def run_training(job: Job) -> None:
     task = stated_task(job.task, objective, job.roles.query is not None)
     with contextlib.ExitStack() as stack:
         file = open_data(job.data, job.layout, stack)
+        _check_header(file, job)
         valid_file = open_data(job.valid, job.layout, stack) if job.valid else None
         plan = make_plan(file, job.roles, job.notation, task)
         streams = tables.is_large(plan) if job.streams is None else job.streams
@@ -121,6 +122,17 @@ def run_training(job: Job) -> None:
         print(field("fingerprint", booster.fingerprint), flush=True)
         if job.scores:
             print(field(_VALID, _score(booster, params, data, valid)))
+
+
+def _check_header(file: DataFile, job: Job) -> None:
+    """A target given by its position could match a cell in a first line of data."""
+    positions = list(map(str, range(len(file.names))))
+    is_assumed = job.layout.has_header is None and not file.is_typed
+    if is_assumed and file.names != positions and set(job.roles.target) <= set(positions):
+        raise ValueError(
+            f"{file.label} starts with {listed(file.names)}. Add --no-header if that is data, "
+            "and otherwise --header"
+        )
 
 
 def _describe(label: str, plan: Plan, data: Dataset, goal: Goal, streams: bool) -> None:

@@ -157,6 +157,8 @@ def test_a_file_without_a_header(shell):
     FRAME[["y", *X]].to_csv("bare.csv", index=False, header=False)
     X.to_csv("new.csv", index=False, header=False)
     assert "--no-header" in shell.refuses("train bare.csv -t 0 -o model.json")
+    write("bits.csv", "1,0,5\n0,1,6\n")
+    assert "--no-header" in shell.refuses("train bits.csv -t 0 -o model.json")
     assert shell.fingerprint("bare.csv -t 0 --no-header") == expected
     found = predicted(shell("predict model.json bare.csv --no-header"))
     assert predicted(shell("predict model.json new.csv --no-header")) == found
