@@ -15,6 +15,7 @@ from gpuboost.checks import check_number
 from gpuboost.data.dataset import Dataset, first_margins, read_base_margin
 from gpuboost.data.device import card_of, home_of, to_host
 from gpuboost.data.features import Schema, read_features
+from gpuboost.data.few_rows import read_few_sparse
 from gpuboost.data.sparse import Features
 from gpuboost.devices import is_large_prediction
 from gpuboost.model.forest import Forest, fingerprint, take_trees, with_more_categories
@@ -147,13 +148,14 @@ class Booster:
         `defaults` has a `device` and `n_jobs` to use in place of the training parameters.
         """
         trees = trees_of(iteration_range, self.n_rounds, self.forest)
-        features = self._features_of(X)
+        is_unplaced = link is not None and device is None and n_jobs is None
+        few = read_few_sparse(X, self.schema) if is_unplaced and type(X) is not np.ndarray else None
+        features = self._features_of(X) if few is None else few
         n_rows, margins = len(features), None
         if link is not None:
             offsets, base = self._offsets_of(X, base_margin, n_rows), self.forest.base_margin
             margins = base[None] if offsets is None else first_margins(offsets, n_rows, base)
-            is_unplaced = device is None and n_jobs is None
-            if is_unplaced and n_rows < FEW_ROWS and type(features) is np.ndarray:
+            if few or (is_unplaced and n_rows < FEW_ROWS and type(features) is np.ndarray):
                 return self._predictor.predict_rows(features, margins, link, trees)
         is_large = is_large_prediction(n_rows, len(self.forest.depths[trees]))
         job = functools.partial(self._predictor.predict, features, margins, link or identity, trees)

@@ -3,17 +3,21 @@
 It takes only the common cases. For any other it returns None, and the full reader decides.
 """
 
+import itertools
 from typing import Any
 
 import numpy as np
-from narwhals.dependencies import is_pandas_dataframe, is_polars_dataframe
+import scipy.sparse
+from narwhals.dependencies import get_pyarrow, is_pandas_dataframe, is_polars_dataframe
 
 from gpuboost.arrays import Array
 from gpuboost.data.columns import SIMPLE_TYPES
 from gpuboost.data.schema import Schema
-from gpuboost.data.values import Time, plain
+from gpuboost.data.sparse import SparseTable
+from gpuboost.data.values import TIMES_OF_DAY, Time, plain
 
 FEW_ROWS = 16
+_CSR = (scipy.sparse.csr_array, scipy.sparse.csr_matrix)
 
 
 def read_few_rows(table: Any, schema: Schema) -> Array | None:
@@ -30,6 +34,30 @@ def read_few_rows(table: Any, schema: Schema) -> Array | None:
         return None
 
 
+def read_few_sparse(table: Any, schema: Schema) -> SparseTable | None:
+    """The table itself, checked only as far as NumPy's indexing needs. It is for prediction."""
+    if type(table) not in _CSR or schema.categories or schema.times or schema.origins:
+        return None
+    if table.shape[1:] != (schema.n_features,) or not 0 < table.shape[0] <= FEW_ROWS:
+        return None
+    if table.dtype != np.float32 and (table.dtype != np.float64 or schema.rounds_to_float32):
+        return None
+    starts, indices = table.indptr.tolist(), table.indices
+    if starts[0] or starts != sorted(starts) or not starts[-1] == len(indices) == len(table.data):
+        return None
+    for first, end in itertools.pairwise(starts):
+        row = indices[first:end]
+        if len(row) and (row[0] < 0 or row[-1] >= schema.n_features or (row[1:] <= row[:-1]).any()):
+            return None
+    return SparseTable(table, np.nan if schema.absent_is_missing else 0.0)
+
+
+def entry_rows(matrix: Any) -> Array | int:
+    """The row of each entry of a CSR array."""
+    n_rows = matrix.shape[0]
+    return 0 if n_rows == 1 else np.repeat(np.arange(n_rows), np.diff(matrix.indptr))
+
+
 def _list_rows(table: Any, schema: Schema) -> list[list[Any]] | Array | None:
     """New lists of cells, or the finished array."""
     if type(table) is list:
@@ -39,9 +67,10 @@ def _list_rows(table: Any, schema: Schema) -> list[list[Any]] | Array | None:
         if not (0 < len(table) <= FEW_ROWS and tuple(table.columns.tolist()) == schema.names):
             return None
         table = table.to_numpy(object if schema.categories or schema.times else None)
-    elif is_polars_dataframe(table) and not schema.times:  # whose rows would lose nanoseconds
-        is_few = 0 < len(table) <= FEW_ROWS and tuple(table.columns) == schema.names
-        return list(map(list, table.rows())) if is_few else None
+    elif is_polars_dataframe(table):
+        return _polars_rows(table, schema) if _is_few(table, table.columns, schema) else None
+    elif (arrow := get_pyarrow()) and isinstance(table, arrow.Table | arrow.RecordBatch):
+        return _arrow_rows(table, schema) if _is_few(table, table.schema.names, schema) else None
     if type(table) is not np.ndarray or table.ndim != 2 or not 0 < len(table) <= FEW_ROWS:
         return None
     if table.shape[1] != schema.n_features or table.dtype.kind not in "biufO" or table.itemsize > 8:
@@ -49,6 +78,28 @@ def _list_rows(table: Any, schema: Schema) -> list[list[Any]] | Array | None:
     if table.dtype.kind == "O" or schema.categories or schema.times:
         return list(table.tolist())
     return table.astype(np.float64)
+
+
+def _is_few(table: Any, names: list[str], schema: Schema) -> bool:
+    """Python's times lack nanoseconds, so NumPy's are used, but it has none for a time of day."""
+    is_few = 0 < len(table) <= FEW_ROWS and tuple(names) == schema.names
+    return is_few and TIMES_OF_DAY not in schema.times.values()
+
+
+def _polars_rows(table: Any, schema: Schema) -> list[list[Any]]:
+    if not schema.times:
+        return list(map(list, table.rows()))
+    columns = [c.to_numpy() if c.dtype.is_temporal() else c.to_list() for c in table.get_columns()]
+    return list(map(list, zip(*columns, strict=True)))
+
+
+def _arrow_rows(table: Any, schema: Schema) -> list[list[Any]]:
+    is_temporal = get_pyarrow().types.is_temporal
+    columns = [
+        np.asarray(column) if i in schema.times and is_temporal(column.type) else column.to_pylist()
+        for i, column in enumerate(table.columns)
+    ]
+    return list(map(list, zip(*columns, strict=True)))
 
 
 def _encode(row: list[Any], schema: Schema) -> bool:

@@ -8,6 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
+import scipy.sparse
 from numpy.testing import assert_array_equal
 
 from gpuboost import Dataset, formats, prediction, train
@@ -74,6 +75,18 @@ def test_a_few_rows_are_checked_like_many(booster):
     with pytest.raises(ValueError, match="base_margin"):
         offset.predict(X[:1])
     assert offset.predict_leaves(X[:1]).shape == (1, 1)
+
+
+def test_a_few_sparse_rows_are_checked_like_many(booster):
+    dense = np.nan_to_num(X[:3]) * (X[:3] > 0)
+    for n_rows in (1, 3):
+        rows = dense[:n_rows]
+        assert_array_equal(booster.predict(scipy.sparse.csr_matrix(rows)), booster.predict(rows))
+    repeated = scipy.sparse.csr_array(([-1.0, 2, 1.5], [0, 2, 0], [0, 3]), (1, 4))
+    assert_array_equal(booster.predict(repeated), booster.predict([[0.5, 0, 2, 0]]))
+    repeated.indices[2] = 4
+    with pytest.raises(ValueError, match="not a valid sparse matrix"):
+        booster.predict(repeated)
 
 
 def test_a_small_batch_starts_no_thread(booster, monkeypatch):

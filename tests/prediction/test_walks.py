@@ -6,6 +6,7 @@ import scipy.sparse
 from numpy.testing import assert_array_equal
 
 from gpuboost.backends.cpu import predict as cpu_predict
+from gpuboost.backends.cpu.predict_narrow import find_gaps
 from gpuboost.backends.cuda import ingest
 from gpuboost.data.sparse import SparseTable
 from gpuboost.model.compact import LargeNode, compact
@@ -43,6 +44,23 @@ def test_any_shape_of_forest(dtype, categories, device, small_pieces):
             check(forest, rows, device)
 
 
+@pytest.mark.parametrize("categories", [{}, CATEGORIES], ids=["numbers", "categories"])
+@pytest.mark.parametrize("scale", [1.0, 1e-41, 1e38])
+def test_float64_values_that_float32_would_merge_with_a_threshold(categories, scale):
+    random = np.random.default_rng(5)
+    forest = draw_forest(random, 30, 2, 7, categories)
+    cuts = np.array([-np.inf, -3.1, -1, -0.3, 0, 0.1, 0.7, 1, 2.2, 1e260]) * scale
+    is_numeric = ~forest.is_leaf & (forest.nodes["set"] < 0)
+    forest.nodes["threshold"][is_numeric] = random.choice(cuts, is_numeric.sum())
+    assert find_gaps(forest) is not None
+    X = draw_table(random, 3000, np.float64, categories)
+    near = random.choice(cuts, X.shape) * (1 + random.choice([0, 3e-16, 1e-8, 1e-7], X.shape))
+    near *= 1 - random.choice([0, 3e-16, 2e-8, 1e-7], X.shape)
+    is_near = random.random(X.shape) < 0.7
+    is_near[:, list(categories)] = False
+    check(forest, np.where(is_near, near, X), "cpu")
+
+
 def test_a_forest_without_trees(device):
     random = np.random.default_rng(0)
     forest = take_trees(draw_forest(random, 2, 2, 2, {}), np.arange(0))
@@ -68,7 +86,7 @@ def test_sparse_tables(absent, device, small_pieces):
     is_stored[400:] = False
     matrix = scipy.sparse.csr_array((X[is_stored], np.nonzero(is_stored)), X.shape)
     dense = np.where(is_stored, X, np.float32(absent))
-    for rows in (slice(None), slice(1), slice(500, 600)):
+    for rows in (slice(None), slice(1), slice(395, 403), slice(500, 600)):
         check(forest, dense[rows], device, SparseTable(matrix[rows], absent))
 
 

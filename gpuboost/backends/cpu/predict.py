@@ -10,11 +10,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from gpuboost.arrays import Array, read_only
+from gpuboost.backends.cpu.predict_narrow import Gaps, find_shifts
 from gpuboost.backends.cpu.predict_tiles import TILE_ROWS, find_leaves, key_of
 from gpuboost.data.chunks import host_chunks
 from gpuboost.data.sparse import Compressed, Features, SparseTable
 from gpuboost.formulas.primitives import formula
-from gpuboost.jit import loop, step, unsigned
+from gpuboost.jit import loop, signed, step, unsigned
 from gpuboost.model.compact import CompactForest, key_type
 from gpuboost.objectives.links import apply_link
 from gpuboost.objectives.point import Link
@@ -40,24 +41,27 @@ class _Room(NamedTuple):
     at: Array  # uint32 [thread, row of a tile]
 
 
-def walk_table(
-    forest: CompactForest, tops: Array, table: Features, out: Array, link: Link, pool: Pool
-) -> None:
+class Walk(NamedTuple):
+    forest: CompactForest
+    tops: Array  # see plan_tops
+    gaps: Gaps | None  # for a dense float64 table and a float32 forest
+
+
+def walk_table(walk: Walk, table: Features, out: Array, link: Link, pool: Pool) -> None:
     """Add to `out` and link it, if it holds float64 margins, or fill it with int32 leaves."""
     for first, chunk in host_chunks(table, pool):
         if len(chunk):
-            _walk_chunk(forest, tops, chunk, out[first : first + len(chunk)], link, pool)
+            _walk_chunk(walk, chunk, out[first : first + len(chunk)], link, pool)
 
 
-def _walk_chunk(
-    forest: CompactForest, tops: Array, table: Any, out: Array, link: Link, pool: Pool
-) -> None:
+def _walk_chunk(walk: Walk, table: Any, out: Array, link: Link, pool: Pool) -> None:
+    forest, tops, gaps = walk
     n_rows, steps = len(table), int(forest.trees["depth"].sum()) + len(forest.trees)
     row_work = steps // 2 + table.size // n_rows + 1
     threads = pool.threads_for(n_rows * row_work)
     slice_rows = threads * max(int(SLICE_WORK / row_work), TILE_ROWS)
     sparse = _sparse_of(table, forest.slots) if isinstance(table, SparseTable) else None
-    blank = sparse.absent if sparse else table.dtype.type(0)
+    blank = sparse.absent if sparse else (np.float32 if gaps else table.dtype.type)(0)
     room = _make_room(forest.slots, blank, min(n_rows, slice_rows), threads)
 
     for first in range(0, n_rows, slice_rows):
@@ -70,7 +74,8 @@ def _walk_chunk(
         if sparse:
             pool.run(work, _walk_sparse, sparse, first, *common)
         else:
-            pool.run(work, _walk_dense, read_only(table[first : first + slice_rows]), *common)
+            rows = read_only(table[first : first + slice_rows])
+            pool.run(work, _walk_dense, rows, gaps, *common)
         apply_link(link, part)
 
 
@@ -135,8 +140,10 @@ def _walk_block(
                         found[i] = at[i]
 
 
-@step
-def _read_tile(rows: Array, slots: Array, tile: Array, values: Array) -> None:
+@formula
+def _read_tile(
+    rows: Array, slots: Array, tile: Array, values: Array, gaps: Gaps | None, shifts: Array
+) -> None:
     """A feature's values are put side by side first, so that making their keys vectorises."""
     count, last_feature = min(len(rows), TILE_ROWS), -1
     for slot in range(len(slots)):
@@ -145,8 +152,10 @@ def _read_tile(rows: Array, slots: Array, tile: Array, values: Array) -> None:
             column, last_feature = rows[:, feature], feature
             for i in range(count):
                 values[i] = column[i]
+            if gaps is not None:
+                find_shifts(gaps, feature, column[:count], values, shifts)
         for i in range(count):
-            keys[i] = key_of(values[i], kind)
+            keys[i] = key_of(values[i], kind) + (0 if gaps is None else signed(shifts[i]))
 
 
 @loop
@@ -154,16 +163,18 @@ def _walk_dense(
     thread: int,
     tasks: Array,
     table: Array,
+    gaps: Gaps | None,
     forest: CompactForest,
     tops: Array,
     results: _Results,
     room: _Room,
 ) -> None:
-    tiles, values = room.tiles[thread], room.values[thread]
+    tiles, values, at = room.tiles[thread], room.values[thread], room.at[thread]
     for start in claim(tasks, len(table), len(tiles) * TILE_ROWS):
         for tile in range(len(tiles)):
-            _read_tile(table[start + tile * TILE_ROWS :], forest.slots, tiles[tile], values)
-        _walk_block(forest, tops, results, start, tiles, room.at[thread])
+            rows = table[start + tile * TILE_ROWS :]
+            _read_tile(rows, forest.slots, tiles[tile], values, gaps, at)
+        _walk_block(forest, tops, results, start, tiles, at)
 
 
 class _Sparse(NamedTuple):
