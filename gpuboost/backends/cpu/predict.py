@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from gpuboost.arrays import Array, read_only
-from gpuboost.backends.cpu.predict_narrow import Gaps, find_shifts
+from gpuboost.backends.cpu.predict_narrow import Gaps, narrow
 from gpuboost.backends.cpu.predict_tiles import TILE_ROWS, find_leaves, key_of
 from gpuboost.data.chunks import host_chunks
 from gpuboost.data.sparse import Compressed, Features, SparseTable
@@ -38,6 +38,7 @@ class _Results(NamedTuple):
 class _Room(NamedTuple):
     tiles: Array  # keys [thread, tile, slot * TILE_ROWS + row]
     values: Array  # [thread, row of a tile]
+    exact: Array  # float64 [thread, row of a tile]
     at: Array  # uint32 [thread, row of a tile]
 
 
@@ -86,8 +87,8 @@ def _make_room(slots: Array, blank: Any, n_rows: int, threads: int) -> _Room:
     n_tiles = max(min(fitting, -(-n_rows // (blocks * TILE_ROWS))), 1)
     tiles = _aligned((threads, n_tiles, len(slots) * TILE_ROWS), key)
     _fill(slots, blank, tiles.reshape(-1, len(slots), TILE_ROWS))
-    apart = (threads, _ROOM_APART)
-    return _Room(tiles, _aligned(apart, blank.dtype), _aligned(apart, np.dtype(np.uint32)))
+    dtypes = map(np.dtype, (blank.dtype, np.float64, np.uint32))
+    return _Room(tiles, *(_aligned((threads, _ROOM_APART), dtype) for dtype in dtypes))
 
 
 def _aligned(shape: tuple[int, ...], dtype: np.dtype[Any]) -> Array:
@@ -142,18 +143,22 @@ def _walk_block(
 
 @formula
 def _read_tile(
-    rows: Array, slots: Array, tile: Array, values: Array, gaps: Gaps | None, shifts: Array
+    rows: Array, slots: Array, gaps: Gaps | None, tile: Array, room: _Room, thread: int
 ) -> None:
     """A feature's values are put side by side first, so that making their keys vectorises."""
     count, last_feature = min(len(rows), TILE_ROWS), -1
+    exact, values, shifts = room.exact[thread, :count], room.values[thread], room.at[thread]
     for slot in range(len(slots)):
         feature, kind, keys = slots[slot] >> 2, slots[slot] & 3, tile[slot * TILE_ROWS :]
         if feature != last_feature:
             column, last_feature = rows[:, feature], feature
-            for i in range(count):
-                values[i] = column[i]
-            if gaps is not None:
-                find_shifts(gaps, feature, column[:count], values, shifts)
+            if gaps is None:
+                for i in range(count):
+                    values[i] = column[i]
+            else:
+                for i in range(count):
+                    exact[i] = column[i]
+                narrow(gaps, feature, exact, values, shifts)
         for i in range(count):
             keys[i] = key_of(values[i], kind) + (0 if gaps is None else signed(shifts[i]))
 
@@ -169,11 +174,11 @@ def _walk_dense(
     results: _Results,
     room: _Room,
 ) -> None:
-    tiles, values, at = room.tiles[thread], room.values[thread], room.at[thread]
+    tiles, at = room.tiles[thread], room.at[thread]
     for start in claim(tasks, len(table), len(tiles) * TILE_ROWS):
         for tile in range(len(tiles)):
             rows = table[start + tile * TILE_ROWS :]
-            _read_tile(rows, forest.slots, tiles[tile], values, gaps, at)
+            _read_tile(rows, forest.slots, gaps, tiles[tile], room, thread)
         _walk_block(forest, tops, results, start, tiles, at)
 
 

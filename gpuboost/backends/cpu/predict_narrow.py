@@ -12,11 +12,12 @@ import numpy as np
 from gpuboost.arrays import Array
 from gpuboost.backends.cpu.predict_tiles import bits_of
 from gpuboost.formulas.primitives import formula
-from gpuboost.jit import signed, step, unsigned
+from gpuboost.jit import signed, unsigned
 from gpuboost.model.forest import Forest
 from gpuboost.model.keys import order_key, threshold_keys
 
-_BITS_PER_GAP = 128  # so that about one value in as many is searched for in vain
+_BITS_PER_GAP = 256  # so that about one value in as many is searched for in vain
+_MOST_WORDS = 1 << 27  # a bit's number fits 32 bits
 _MIXER = np.uint32(0x9E3779B1)
 
 
@@ -45,7 +46,7 @@ def find_gaps(forest: Forest) -> Gaps | None:
     with np.errstate(over="ignore", under="ignore"):
         is_inside = exact[firsts] != exact[firsts].astype(np.float32)
     firsts = firsts[is_inside]
-    marks = np.zeros(len(firsts) * _BITS_PER_GAP // 32 + 1, np.uint32)
+    marks = np.zeros(len(firsts) * _BITS_PER_GAP // 32 + 1, np.uint32)[:_MOST_WORDS]
     bits = (keys[firsts].astype(np.uint32) * _MIXER).astype(np.int64) * len(marks) >> 27
     np.bitwise_or.at(marks, bits >> 5, (1 << (bits & 31)).astype(np.uint32))
     names = np.append(names[is_inside], np.iinfo(np.int64).max)
@@ -57,16 +58,22 @@ def _key_above(nearest: float, shift: int) -> int:
     return order_key(signed(bits_of(nearest)), 0x7FFFFFFF) + signed(np.int32(shift)) + 1
 
 
-@step
-def find_shifts(gaps: Gaps, feature: int, exact: Array, nearest: Array, shifts: Array) -> None:
-    """What to add to the keys of the `nearest` float32 values: -1, 0 or 1, as uint32."""
+@formula
+def narrow(gaps: Gaps, feature: int, exact: Array, nearest: Array, shifts: Array) -> None:
+    """Store the `nearest` float32 values, and what to add to their keys: -1, 0 or 1, as uint32.
+
+    `shifts` has room for as many again.
+    """
+    marks, places = gaps.marks, shifts[len(exact) :]
     for i in range(len(exact)):
-        shifts[i] = -signed(nearest[i] > exact[i])
+        rounded = np.float32(exact[i])
+        shift = -signed(rounded > exact[i])
+        nearest[i], shifts[i] = rounded, shift
+        places[i] = _place_of(_key_above(rounded, shift), len(marks))
     for i in range(len(exact)):
-        key = _key_above(nearest[i], shifts[i])
-        place = _place_of(key, len(gaps.marks))
-        if gaps.marks[place >> unsigned(5)] >> (place & unsigned(31)) & unsigned(1):
-            name, low, count = (signed(feature) << 32) + key, 0, len(gaps.names)
+        if np.uint32(marks[places[i] >> unsigned(5)] >> (places[i] & unsigned(31))) & np.uint32(1):
+            name = (signed(feature) << 32) + _key_above(nearest[i], shifts[i])
+            low, count = 0, len(gaps.names)
             while count > 1:
                 half = count >> 1
                 low, count = low + half * (gaps.names[low + half - 1] < name), count - half
