@@ -40,7 +40,7 @@ class Booster(BoosterState):
         check_matrix(data, "data")
         if sum(map(bool, (output_margin, pred_leaf, pred_contribs, pred_interactions))) > 1:
             raise ValueError("predict gives one kind of result a call, but several were asked for")
-        table = data.table_for(self.to_gpuboost().schema.names, validate_features)
+        table = data.table_for(self.to_gpuboost().schema, validate_features)
         if not (pred_leaf or pred_contribs or pred_interactions):
             options = (data.offsets(), output_margin, iteration_range, strict_shape)
             return on_host(self._values(table, *options))
@@ -57,7 +57,8 @@ class Booster(BoosterState):
             explain = model.shap_values if pred_contribs else model.shap_interaction_values
             result = on_host(explain(table, base_margin=data.offsets()))
             loose, result = result.shape, result[:, None] if n_outputs == 1 else result
-        return np.array(result if strict_shape else result.reshape(loose), np.float32, order="C")
+        dtype = np.float32 if pred_leaf else self._dtype
+        return np.array(result if strict_shape else result.reshape(loose), dtype, order="C")
 
     def inplace_predict(
         self,
@@ -86,7 +87,7 @@ class Booster(BoosterState):
             output_margin=margin or name == parameters.LOGIT_RAW,
             iteration_range=rounds,
         )
-        values = as_output(values, name)
+        values = as_output(values, name, self._dtype)
         return values[:, None] if strict and len(values.shape) == 1 else values
 
     def _some(self, rounds: Rounds) -> gpuboost.Booster:
@@ -170,7 +171,8 @@ class Booster(BoosterState):
         return dumps.histogram(self.trees(fmap), feature, bins, as_pandas)
 
     def trees(self, fmap: Any) -> list[dumps.Tree]:
-        return dumps.read_trees(self.save_raw("json"), self._labels(fmap))
+        objective = parameters.objective_name(self.settings)
+        return dumps.read_trees(self.to_gpuboost(), objective, self._labels(fmap))
 
     def _labels(self, fmap: Any) -> list[str]:
         """The features' names. A feature map has a line for each: number, name and type."""

@@ -1,7 +1,8 @@
 """The names that scripts import from `xgboost.core`."""
 
 from gpuboost.xgb.booster import Booster
-from gpuboost.xgb.matrix import DataIter, DMatrix, QuantileDMatrix
+from gpuboost.xgb.matrix import DMatrix, QuantileDMatrix
+from gpuboost.xgb.stream import DataIter
 
 XGBoostError = ValueError  # which XGBoost's own extends, and which gpuboost raises for bad input
 

@@ -1,9 +1,13 @@
 """XGBoost's descriptions of trees, made from its model file so that the two always agree."""
 
+import dataclasses
 import json
 from typing import Any, NamedTuple
 
 import numpy as np
+
+import gpuboost
+from gpuboost import formats
 
 
 class Node(NamedTuple):
@@ -14,6 +18,7 @@ class Node(NamedTuple):
     missing: int
     gain: float
     cover: float
+    digits: int = 9  # of a threshold
 
     @property
     def question(self) -> str:
@@ -21,7 +26,7 @@ class Node(NamedTuple):
             return f"leaf={self.condition:.9g}"
         if isinstance(self.condition, list):
             return f"{self.feature}:{{{','.join(map(str, self.condition))}}}"
-        return f"{self.feature}<{self.condition:.9g}"
+        return f"{self.feature}<{self.condition:.{self.digits}g}"
 
     @property
     def stats(self) -> dict[str, float]:
@@ -33,7 +38,28 @@ class Tree(NamedTuple):
     nodes: list[Node]
 
 
-def read_trees(content: bytearray, names: list[str]) -> list[Tree]:
+def read_trees(model: gpuboost.Booster, objective: str, names: list[str]) -> list[Tree]:
+    if model.schema.rounds_to_float32:
+        return _read_file(formats.xgboost_bytes(model, objective=objective), names)
+    # The file cannot hold these thresholds, so it gets their ranks.
+    nodes, origins = model.forest.nodes.copy(), model.schema.origins
+    splits = ~model.forest.is_leaf & (nodes["set"] < 0)
+    exact, nodes["threshold"][splits] = np.unique(nodes["threshold"][splits], return_inverse=True)
+    schema = model.schema._replace(rounds_to_float32=True, times={}, origins={})
+    forest, shifts = model.forest._replace(nodes=nodes), {names[f]: origins[f] for f in origins}
+
+    def restored(node: Node) -> Node:
+        if node.feature is None or isinstance(node.condition, list):
+            return node
+        threshold = float(exact[int(node.condition)]) + shifts.get(node.feature, 0)
+        return node._replace(condition=threshold, digits=17)
+
+    ranked = dataclasses.replace(model, forest=forest, schema=schema, float64_features=())
+    trees = read_trees(ranked, objective, names)
+    return [Tree(output, list(map(restored, own))) for output, own in trees]
+
+
+def _read_file(content: bytes, names: list[str]) -> list[Tree]:
     model = json.loads(content)["learner"]["gradient_booster"]["model"]
     pairs = zip(model["tree_info"], model["trees"], strict=True)
     return [Tree(output, _read_nodes(tree, names)) for output, tree in pairs]

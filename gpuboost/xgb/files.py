@@ -3,6 +3,7 @@
 import dataclasses
 import json
 import os
+import zlib
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -11,22 +12,40 @@ import gpuboost
 from gpuboost import formats
 from gpuboost.atomic import replacing
 from gpuboost.checks import OTHER_NAMES
+from gpuboost.data.schema import OPEN_CODES, Schema
+from gpuboost.formats.errors import ModelFileError
+from gpuboost.formats.ubjson import is_ubjson
+from gpuboost.formats.xgboost_writer import NEEDS_BASE_MARGIN
 from gpuboost.params import Params
 from gpuboost.task_params import TaskParams
 from gpuboost.xgb import parameters
 from gpuboost.xgb.matrix import check_names
 from gpuboost.xgb.parameters import Settings
 
-# Attributes for what XGBoost's format has no place for.
-_NAMES, _OFFSETS = "gpuboost_feature_names", "gpuboost_needs_base_margin"
+_NAMES = "gpuboost_feature_names"  # an attribute, for names that XGBoost refuses
+# XGBoost keeps attributes but sorts them, so the sum holds only while the mark comes after it.
+_SUM, _MARK, _BLANK = "gpuboost_crc32", "gpuboost", "--------"
 
 
 def write(model: gpuboost.Booster, objective: str, kind: str, attributes: dict[str, str]) -> bytes:
-    if set("".join(model.schema.names or ())) & set("[]<"):  # which XGBoost refuses in a name
-        attributes = attributes | {_NAMES: json.dumps(model.schema.names)}
-    if model.needs_base_margin:
-        attributes = attributes | {_OFFSETS: "1"}
-    return formats.xgboost_bytes(model, kind, attributes, objective)
+    attributes = {_SUM: _BLANK, _MARK: "1"} | attributes
+    if set("".join(model.schema.names or ())) & set("[]<"):
+        attributes[_NAMES] = json.dumps(model.schema.names)
+    content = formats.xgboost_bytes(model, kind, attributes, objective)
+    return content.replace(_BLANK.encode(), b"%08x" % zlib.crc32(content), 1)
+
+
+def _check_sum(source: Path | bytes | bytearray, attributes: dict[str, str]) -> None:
+    if list(attributes)[:2] != [_SUM, _MARK]:
+        return
+    content = bytes(source.read_bytes() if isinstance(source, Path) else source).rstrip()
+    is_as_written = is_ubjson(content) or content.startswith(b'{"learner":{')  # not laid out anew
+    blanked = content.replace(attributes[_SUM].encode(), _BLANK.encode(), 1)
+    if is_as_written and f"{zlib.crc32(blanked):08x}" != attributes[_SUM]:
+        raise ModelFileError(
+            "the file is damaged: it has changed since it was saved. If you edited it on purpose, "
+            f"delete its attribute {_SUM}"
+        )
 
 
 def save(fname: Any, save_raw: Callable[[str], bytearray]) -> None:
@@ -45,10 +64,11 @@ def read(source: Any) -> tuple[gpuboost.Booster, Settings, dict[str, str]]:
         raise TypeError(f"a model is a Booster, a path or the result of save_raw, not a {kind}")
     model, extra = formats.read(source)
     attributes = dict(extra.get("attributes", {}))
+    _check_sum(source, attributes)
+    for name in (_SUM, _MARK, NEEDS_BASE_MARGIN):
+        attributes.pop(name, None)
     if names := attributes.pop(_NAMES, None):
         model = with_names(model, json.loads(names))
-    if attributes.pop(_OFFSETS, None):
-        model = dataclasses.replace(model, needs_base_margin=True)
     return *adopt(model), attributes
 
 
@@ -59,8 +79,20 @@ def adopt(model: gpuboost.Booster) -> tuple[gpuboost.Booster, Settings]:
         objective = TaskParams(parameters.TRAINED_AS[name]).make_objective(objective.n_outputs)
         params = model.params | {"objective": objective.name}
         model = dataclasses.replace(model, objective=objective, params=params)
+    # The settings say whether `predict` gives classes.
+    model = dataclasses.replace(model, schema=_by_value(model.schema), predicts_classes=False)
     settings = {key: model.params[key] for key in ("num_parallel_tree", *objective.parameters)}
     return model, parameters.read_settings(settings | {"objective": name})
+
+
+def _by_value(schema: Schema) -> Schema:
+    """Categories that are their own codes need no decoding, and can then take in new ones."""
+    codes = {
+        feature: kind
+        for feature, kind in schema.codes.items()
+        if kind != OPEN_CODES or any(v != code for code, v in enumerate(schema.categories[feature]))
+    }
+    return schema._replace(codes=codes)
 
 
 def with_names(model: gpuboost.Booster, names: Sequence[str] | None) -> gpuboost.Booster:

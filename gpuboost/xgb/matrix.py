@@ -2,8 +2,7 @@
 
 import copy
 import functools
-from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any, Self
 
 import numpy as np
@@ -17,26 +16,12 @@ from gpuboost.data.features import read_features
 from gpuboost.data.labels import read_labels
 from gpuboost.data.schema import Schema
 from gpuboost.data.sparse import SparseTable
-from gpuboost.xgb import tables
+from gpuboost.xgb import precision, tables
+from gpuboost.xgb.stream import DataIter, Stream
 
 _FLOAT_FIELDS = ("label", "weight", "base_margin", "label_lower_bound", "label_upper_bound")
 _FIELDS = (*_FLOAT_FIELDS, "group", "qid")
 _TYPES = ("c", "q", "float", "int", "i")
-
-
-class DataIter(ABC):
-    """A source of batches. A matrix reads all of them into memory, once."""
-
-    def __init__(self, cache_prefix: str | None = None, *_: Any, **__: Any) -> None:
-        self.cache_prefix = cache_prefix
-
-    @abstractmethod
-    def reset(self) -> None:
-        """Go back to the first batch."""
-
-    @abstractmethod
-    def next(self, input_data: Callable[..., None]) -> bool:
-        """Call `input_data(data=, label=, ...)` and return True, or return False at the end."""
 
 
 class DMatrix:
@@ -62,30 +47,15 @@ class DMatrix:
         self._info: dict[str, Array] = {}
         self._types: list[str] | None = None  # unless they are those of the table
         if isinstance(data, DataIter):
-            self._read_batches(data)
+            self._table: Any = Stream(data, missing)
+            self._names = self._table.names
+            self.set_info(**self._table.info)
         else:
             table = tables.open_table(data, missing)
             self._table = tables.snapshot(table) if self._copies else table
             self._names = tables.names_of(table)
         info |= {"label": label, "weight": weight, "base_margin": base_margin}
         self.set_info(feature_names=feature_names, feature_types=feature_types, **info)
-
-    def _read_batches(self, source: DataIter) -> None:
-        batches: list[DMatrix] = []
-        source.reset()
-        while source.next(lambda **batch: batches.append(DMatrix(missing=self.missing, **batch))):
-            pass
-        source.reset()
-        if not batches:
-            raise ValueError("the DataIter gave no batch")
-        first = batches[0]
-        if any(batch._info.keys() != first._info.keys() for batch in batches):
-            raise ValueError(f"every batch must give what the first gave: {list(first._info)}")
-        self._names, self._types = first._names, first._types
-        self._table = tables.stack([batch.table_for(self._names) for batch in batches])
-        self._info = {
-            name: np.concatenate([b._info[name] for b in batches]) for name in first._info
-        }
 
     def set_info(self, **info: Any) -> None:
         """Set any field of `set_float_info`, or `feature_names` or `feature_types`."""
@@ -107,9 +77,10 @@ class DMatrix:
             del self._info[field]
 
     def get_float_info(self, field: str) -> Array:
-        """The field as float32, or an empty array."""
+        """The field as float32, unless that would merge labels. It is empty if it is not set."""
         _check_field(field)
-        values = np.array(self._info.get(field, ()), np.float32)
+        values = self._info.get(field, np.empty(0))
+        values = values.astype(precision.label_type(values) if field == "label" else np.float32)
         return values if values.shape[1:] not in ((), (1,)) else values.reshape(-1)
 
     def get_uint_info(self, field: str) -> Array:
@@ -138,11 +109,13 @@ class DMatrix:
     @feature_names.setter
     def feature_names(self, names: Sequence[str] | None) -> None:
         self._names = check_names(names, self.num_col())
-        self._table = tables.renamed(self._table, self._names)
+        if not isinstance(self._table, Stream) or self._table.names not in (None, self._names):
+            self._table = tables.renamed(self._whole(), self._names)
 
     @property
     def feature_types(self) -> list[str] | None:
-        return copy.copy(self._types) or tables.types_of(self._table)
+        own = self._table.types if isinstance(self._table, Stream) else tables.types_of(self._table)
+        return copy.copy(self._types or own)
 
     @feature_types.setter
     def feature_types(self, types: Sequence[str] | None) -> None:
@@ -165,7 +138,7 @@ class DMatrix:
 
     def get_data(self) -> Any:
         """The values that are not missing, as a CSR matrix. Categories are numbered."""
-        features = read_features(self._table)[0]
+        features = read_features(self._whole())[0]
         if isinstance(features, SparseTable):
             stored = features.matrix.tocoo()
             values, rows, columns = stored.data, stored.row, stored.col
@@ -183,7 +156,7 @@ class DMatrix:
             info["qid"] = queries
             if len(info.get("weight", queries)) != len(queries):
                 info["weight"] = info["weight"][queries]
-        part._table = tables.take_rows(self._table, rows)
+        part._table = tables.take_rows(self._whole(), rows)
         part._info = {name: values[rows] for name, values in info.items()}
         return part
 
@@ -201,21 +174,37 @@ class DMatrix:
         offsets = self.offsets()
         return self._info | ({} if offsets is None else {"base_margin": offsets})
 
-    def table_for(self, names: Sequence[str] | None, by_name: bool = True) -> Any:
-        """The table, for a model with columns of these names."""
-        return tables.arranged(self._table, self._names, names, by_name)
+    def _whole(self) -> Any:
+        return self._table.joined() if isinstance(self._table, Stream) else self._table
 
-    def dataset(self, has_bounds: bool, like: Schema | None = None) -> Dataset:
-        """With `like`, the columns are those of that model or training set."""
-        info, names = self._by_row(), self._names
-        if not has_bounds:
-            info = {name: values for name, values in info.items() if not name.endswith("_bound")}
+    def _arranged(self, like: Schema | None, by_name: bool = True) -> Any:
+        if like is None or not like.names or self._names in (None, list(like.names)):
+            return self._table
+        return tables.arranged(self._whole(), self._names, like.names, by_name)
+
+    def table_for(self, like: Schema, by_name: bool) -> Any:
+        """What a model with this schema predicts from."""
+        table = self._arranged(like, by_name)
+        if isinstance(table, Stream):
+            return Dataset(table, np.zeros(self.num_row()), ref=like)
+        return table
+
+    def _labels(self, has_bounds: bool) -> dict[str, Any]:
+        info = self._by_row()
+        return {name: info[name] for name in info if has_bounds or not name.endswith("_bound")}
+
+    def dataset(self, has_bounds: bool, like: Schema) -> Dataset:
+        """The rows, read as those of a model or a training set were."""
+        return Dataset(self._arranged(like), ref=like, as_xgboost=True, **self._labels(has_bounds))
+
+    def survey(self, has_bounds: bool, like: Schema | None) -> Dataset:
+        """The rows with categories of their own, unrounded, and with 0 for absent entries."""
+        table, names = self._arranged(like), self._names
         types = self._types and ["c" if kind == "c" else "q" for kind in self._types]
-        table = self.table_for(like and like.names)
         if table is not self._table and like is not None:
             types = ["c" if index in like.categories else "q" for index in range(like.n_features)]
             names = list(like.names or ())
-        data = Dataset(table, feature_types=types, as_xgboost=True, **info)
+        data = Dataset(table, feature_types=types, **self._labels(has_bounds))
         if names:
             data.schema = data.schema._replace(names=tuple(names))
         return data

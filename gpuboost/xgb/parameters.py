@@ -3,6 +3,7 @@
 import ast
 import contextlib
 import dataclasses
+import difflib
 import math
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
@@ -39,13 +40,9 @@ _WITHOUT_EFFECT = (
     *("sample_type", "normalize_type", "skip_drop", "lambdarank_bias_norm", "num_target"),
     *("num_feature", "top_k", "feature_selector", "debug_synchronize"),
 )
-# Old parameters, and arguments that scripts put among the parameters. XGBoost warns of them too.
-_STRAYS = (
-    *("silent", "use_label_encoder", "predictor", "single_precision_histogram", "sketch_eps"),
-    *("deterministic_histogram", "n_gpus", "n_estimators", "num_boost_round", "num_round"),
-    *("early_stopping_rounds", "verbose", "verbose_eval", "missing", "enable_categorical"),
-    *("importance_type", "feature_types", "callbacks"),
-)
+# A name at least this like one that has an effect is a slip. LightGBM's names are less alike.
+_NEAR = 0.82
+_ARGUMENTS = ("n_estimators", "early_stopping_rounds", "enable_categorical")  # of the estimators
 # Parameters of which only some values are offered.
 _OFFERED: dict[str, tuple[Any, ...]] = {
     "booster": ("gbtree",),
@@ -73,10 +70,9 @@ def read_settings(given: Given) -> Settings:
         name, value = OTHER_NAMES.get(key, key), _parse(raw)
         if value is None:
             continue
-        if name in _STRAYS:
-            strays.append(name)
-        elif name not in _KNOWN:
-            raise ValueError(f"unknown parameter {key!r}. {suggest(key, _KNOWN)}")
+        if name not in _KNOWN:
+            _refuse_misspelling(key)
+            strays.append(key)
         elif name in _OFFERED and value not in _OFFERED[name]:
             choices = ", ".join(map(repr, _OFFERED[name]))
             raise ValueError(f"gpuboost does not offer {name}={value!r}. The choices are {choices}")
@@ -93,6 +89,14 @@ def read_settings(given: Given) -> Settings:
         )
         warn(message, settings.get("verbosity"))
     return settings
+
+
+def _refuse_misspelling(name: object) -> None:
+    """XGBoost only warns of unknown parameters, so working scripts are full of them."""
+    names = {*_KNOWN, *OTHER_NAMES, *_ARGUMENTS} - set(_WITHOUT_EFFECT)
+    nearest = difflib.get_close_matches(str(name).lower(), names, 1, _NEAR)
+    if nearest and name not in _ARGUMENTS:
+        raise ValueError(f"unknown parameter {name!r}. Did you mean {nearest[0]!r}?")
 
 
 def _parse(value: Any) -> Any:

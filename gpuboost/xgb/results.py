@@ -15,10 +15,10 @@ from gpuboost.xgb import parameters
 from gpuboost.xgb.matrix import DMatrix
 
 
-def as_output(values: Any, objective: str | None = None) -> Any:
-    """Predictions as float32. Under `multi:softmax` they are the likeliest class."""
+def as_output(values: Any, objective: str | None, dtype: Any) -> Any:
+    """Under `multi:softmax` a prediction is the likeliest class."""
     with card_of(values):
-        return (values.argmax(1) if objective == parameters.SOFTMAX else values).astype(np.float32)
+        return (values.argmax(1) if objective == parameters.SOFTMAX else values).astype(dtype)
 
 
 def custom_scores(

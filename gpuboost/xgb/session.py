@@ -19,7 +19,7 @@ from gpuboost.objectives.custom import ArrayObjective
 from gpuboost.params import Params
 from gpuboost.run import Run, Scores, open_run
 from gpuboost.task_params import TaskParams
-from gpuboost.xgb import parameters
+from gpuboost.xgb import parameters, reading, zeros
 from gpuboost.xgb.matrix import DMatrix, check_matrix
 from gpuboost.xgb.parameters import Settings
 from gpuboost.xgb.results import as_output, custom_scores
@@ -112,10 +112,10 @@ class Session:
         return [self._scores(scores) for scores in rounds] if self._sets else [{} for _ in rounds]
 
     def _open(self, settings: Settings) -> Run:
-        earlier = self.booster.settle()
         has_bounds = parameters.objective_name(settings) == "survival:aft"
-        data = self._dtrain.dataset(has_bounds, earlier.schema if earlier else None)
-        schema = data.schema if earlier is None else earlier.schema
+        data, earlier, free = reading.training_set(self._dtrain, has_bounds, self.booster.settle())
+        schema, self._free = data.schema, free
+        self._dtype = self._dtrain.get_label().dtype
 
         metrics: list[Any] = parameters.metrics_of(settings) if self._evals else []
         if self._custom_metric is not None:
@@ -123,8 +123,11 @@ class Session:
         self._sets = {}
         for name, matrix in self._evals.items() if metrics else ():
             try:
-                is_train = matrix is self._dtrain
-                self._sets[name] = data if is_train else matrix.dataset(has_bounds, schema)
+                self._sets[name] = (
+                    data
+                    if matrix is self._dtrain
+                    else reading.evaluation_set(matrix, has_bounds, schema, free)
+                )
             except ValueError as error:
                 raise ValueError(f"in the evaluation set {name!r}: {error}") from error
 
@@ -148,7 +151,7 @@ class Session:
 
     def _model(self) -> gpuboost.Booster:
         assert self._run is not None
-        model = self._run.booster()
+        model = zeros.redirected(self._run.booster(), self._free)
         params = {name: value for name, value in model.params.items() if name != "gradients"}
         params["learning_rate"] = parameters.rate_of(self.booster.settings)
         params["eval_metric"] = self.booster.settings.get("eval_metric") if self._sets else None
@@ -157,7 +160,7 @@ class Session:
 
     def _gradients(self, margins: Array, _: Dataset) -> tuple[Array, Array]:
         assert self._obj is not None
-        pair = self._obj(margins.astype(np.float32), self._dtrain)
+        pair = self._obj(margins.astype(self._dtype), self._dtrain)
         g, h = (as_floats(values, "the objective's result") for values in pair)
         if g.shape in ((margins.size,), (margins.size, 1)) and h.size == g.size:
             g, h = g.reshape(margins.shape), h.reshape(margins.shape)
@@ -176,7 +179,7 @@ class Session:
             if self._obj is None and name == parameters.LOGIT_RAW:
                 with np.errstate(divide="ignore"):
                     values = np.log(values) - np.log1p(-values)
-            values = as_output(values, None if self._obj else name)
+            values = as_output(values, None if self._obj else name, self._dtype)
             merged[key] = {m: score for m, score in scores[key].items() if m != _PREDICTIONS}
             merged[key] |= custom_scores(self._custom_metric, values, matrix, merged[key])
         return merged

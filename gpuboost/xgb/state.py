@@ -7,8 +7,10 @@ from collections.abc import Callable, Iterator, Sequence
 from numbers import Integral
 from typing import Any, Self
 
+import numpy as np
+
 import gpuboost
-from gpuboost.xgb import files, parameters
+from gpuboost.xgb import files, parameters, precision
 from gpuboost.xgb.numbering import as_saved
 from gpuboost.xgb.parameters import Given, Settings
 
@@ -20,12 +22,14 @@ class BoosterState:
         self._attributes: dict[str, str] = {}
         self._types: list[str] | None = None
         self._model: gpuboost.Booster | None = None
+        self._dtype: type = np.float32  # of predictions
         # During training the model is put together only if a callback asks for it.
         self._pending: tuple[Callable[[], gpuboost.Booster], int] | None = None
         if isinstance(model_file, BoosterState):
             self.__dict__ = model_file.__getstate__()
         elif isinstance(model_file, gpuboost.Booster):
             self._take(*files.adopt(model_file), {})
+            self._dtype = precision.prediction_type(model_file)
         elif model_file is not None:
             self.load_model(model_file)
         self.set_param(params)
@@ -43,6 +47,7 @@ class BoosterState:
     def settle(self) -> gpuboost.Booster | None:
         if self._pending is not None:
             self._model, self._pending = as_saved(self._pending[0]()), None
+            self._dtype = precision.prediction_type(self._model)
         return self._model
 
     def grown(self, make: Callable[[], gpuboost.Booster], n_rounds: int, types: Any) -> None:
@@ -53,6 +58,7 @@ class BoosterState:
         metrics = {k: v for k, v in self.settings.items() if k == "eval_metric"}
         self.settings, self._attributes = others | settings | metrics, dict(attributes)
         self._model, self._pending, self._types = as_saved(model), None, None
+        self._dtype = np.float32
 
     def __getstate__(self) -> dict[str, Any]:
         self.settle()
@@ -152,8 +158,14 @@ class BoosterState:
 
     def save_raw(self, raw_format: str = "ubj") -> bytearray:
         """The content of an XGBoost model file, in "ubj" or "json"."""
+        model = self.to_gpuboost()
+        if self._dtype is np.float64:
+            raise ValueError(
+                "XGBoost's format cannot hold this model: float32 would lose its leaves beside its "
+                "base score. Subtract a constant from the labels, or pickle the model"
+            )
         name = parameters.objective_name(self.settings)
-        return bytearray(files.write(self.to_gpuboost(), name, raw_format, self._attributes))
+        return bytearray(files.write(model, name, raw_format, self._attributes))
 
     def save_model(self, fname: Any) -> None:
         """Write an XGBoost model file: JSON if the name ends in .json, and otherwise UBJSON."""

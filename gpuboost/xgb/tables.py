@@ -50,29 +50,26 @@ def _blank(table: Any, missing: np.float32) -> Any:
     if is_on_gpu(table):
         return beside(DeviceArray(table), _blank(to_host(table), missing))
     if (frame := as_frame(table)) is None:
-        values = np.array(as_floats(table, "X"), np.float32)
-        values[values == missing] = np.nan
+        values = np.array(as_floats(table, "X"))
+        with np.errstate(over="ignore"):
+            values[values.astype(np.float32) == missing] = np.nan
         return values
     frame = frame.rename({name: str(name) for name in frame.columns})
-    numbers = (
-        (name, nw.nth(index).cast(nw.Float32))
+    blanked = {
+        name: nw.when(nw.nth(index).cast(nw.Float32) != float(missing)).then(nw.nth(index))
         for index, (name, dtype) in enumerate(frame.schema.items())
         if dtype.is_numeric()
-    )
-    blanked = {name: nw.when(column != float(missing)).then(column) for name, column in numbers}
+    }
     return frame.with_columns(**blanked).to_native()
 
 
 def snapshot(table: Any) -> Any:
     """A copy, so that a matrix keeps its values when a script reuses the table."""
-    if isinstance(table, np.ndarray) and table.dtype.kind == "f":
-        with np.errstate(over="ignore"):
-            return table.astype(np.float32)
     if (frame := as_frame(table)) is not None:
         return frame.clone().to_native()
     if is_on_gpu(table):
         with card_of(table):
-            return importlib.import_module("cupy").from_dlpack(table).astype(np.float32)
+            return importlib.import_module("cupy").from_dlpack(table).copy()
     return table.copy()
 
 

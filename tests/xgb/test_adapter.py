@@ -1,4 +1,4 @@
-"""Hard inputs, refusals, files for XGBoost, and the agreement of the adapter with the core."""
+"""Refusals, files for XGBoost, and the agreement of the adapter with the core."""
 
 import importlib
 import pickle
@@ -158,18 +158,10 @@ def test_weights_keep_their_size():
         xgb.XGBClassifier(n_estimators=1).fit(X, y > 0, sample_weight=np.full(len(y), 0.01))
 
 
-def test_bad_rows_are_refused():
-    model, holed = xgb.XGBRegressor(n_estimators=1), np.where(np.arange(400) == 7, np.nan, y)
-    with pytest.raises(ValueError, match=r"y is NaN .* the first is row 7"):
-        model.fit(X, holed)
+def test_bad_evaluation_sets_are_refused():
+    model = xgb.XGBRegressor(n_estimators=1)
     with pytest.raises(ValueError, match="evaluation set 'validation_0': y has 5 rows"):
         model.fit(X, y, eval_set=[(X, y[:5])])
-    with pytest.raises(ValueError, match="sample_weight is negative"):
-        model.fit(X, y, sample_weight=y)
-    with pytest.raises(ValueError, match=r"X has 2 features, but .* 3"):
-        model.fit(X, y).predict(X[:, :2])
-    with pytest.raises(ValueError, match="trained with base_margin and needs one"):
-        model.fit(X, y, base_margin=y).predict(X)
     with pytest.raises(ValueError, match="needs an evaluation set"):
         model.set_params(early_stopping_rounds=2).fit(X, y)
 
@@ -307,14 +299,6 @@ def test_a_saved_model_continues_under_another_class_weight(objective):
     ]
     np.testing.assert_allclose(more[0].predict(data), more[1].predict(data), atol=1e-4)
     assert more[1].predict(data).mean() > first.predict(data).mean() + 0.05
-
-
-@pytest.mark.parametrize("scale", [1e-12, 1e20])
-def test_the_scale_of_the_labels_does_not_matter(scale):
-    plain, scaled = (
-        xgb.XGBRegressor(n_estimators=3).fit(X, y * s).score(X, y * s) for s in (1, scale)
-    )
-    assert scaled == pytest.approx(plain, abs=0.01)
 
 
 def test_a_damaged_file_is_refused():

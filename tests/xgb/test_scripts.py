@@ -12,6 +12,7 @@ pd = pytest.importorskip("pandas")
 xgboost = pytest.importorskip("xgboost")
 pytest.importorskip("matplotlib")
 
+from tests.xgb import notebooks  # noqa: E402, F401
 from tests.xgb.scripts import SCRIPTS, Shape  # noqa: E402
 
 TOLERANCE = {"rtol": 0.03, "atol": 0.01}
@@ -41,6 +42,7 @@ def check_alike(ours, theirs, path, values=True):
             np.testing.assert_array_equal(ours, theirs, err_msg=path)
 
 
+@pytest.mark.filterwarnings("ignore:the parameters .* are not used")
 @pytest.mark.parametrize("script", SCRIPTS, ids=lambda script: script.__name__)
 def test_a_script_gives_the_same_under_both_imports(script, tmp_path, monkeypatch, capsys):
     def run(xgb):
