@@ -10,6 +10,7 @@ class Collective(Protocol):
 
     rank: int
     size: int
+    spare_bytes: int | None  # what this process may still take, if it has a limit of its own
 
     def sum(self, values: Any) -> None:
         """Replace an int64 array, on the host or a GPU, by its sum over the processes."""
@@ -32,6 +33,7 @@ class SingleProcess:
 
     rank = 0
     size = 1
+    spare_bytes: int | None = None
 
     def sum(self, values: Any) -> None:
         pass

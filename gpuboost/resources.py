@@ -50,6 +50,14 @@ def check_host_memory(needed: int, job: str = "training") -> None:
         )
 
 
+def check_worker_memory(needed: int, spare: int | None) -> None:
+    if spare is not None and needed > spare:
+        raise MemoryError(
+            f"training needs about {needed:,} bytes on a worker, whose memory_limit leaves "
+            f"{spare:,} beside its rows. Raise the limit, or add workers"
+        )
+
+
 def free_bytes() -> int | None:
     """The least that Linux and the container allow. Other systems page instead of killing."""
     limits = []

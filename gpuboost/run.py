@@ -18,7 +18,7 @@ from gpuboost.data.device import home_of
 from gpuboost.model.forest import Forest, concatenate, cut_trees
 from gpuboost.params import Params
 from gpuboost.problem import pose_problem
-from gpuboost.resources import check_host_memory, training_bytes
+from gpuboost.resources import check_host_memory, check_worker_memory, training_bytes
 from gpuboost.threads import Pool
 from gpuboost.tree.assembly import assemble_forest
 from gpuboost.tree.grower import grow_round
@@ -158,7 +158,9 @@ def _place(
     on_gpu: Callable[[devices.Card], T],
 ) -> T:
     def checked_on_cpu() -> T:
-        check_host_memory(training_bytes(params, data, list(evals.values())))
+        needed = training_bytes(params, data, list(evals.values()))
+        check_worker_memory(needed, collective.spare_bytes)
+        check_host_memory(needed)
         return on_cpu()
 
     n_outputs = params.make_objective(data.labels.n_columns).n_outputs

@@ -11,6 +11,7 @@ from concurrent.futures import CancelledError
 from typing import Any
 
 import distributed
+from dask.sizeof import sizeof
 from distributed import Client, Future
 from distributed.core import clean_exception, error_message
 
@@ -153,7 +154,7 @@ def _work(fit: Fit, params: dict[str, Any], name: str, shares: list[Share]) -> A
     worker = distributed.get_worker()
     try:
         with contextlib.ExitStack() as cleanup:
-            collective = Workers(find_links(name, worker), cleanup)
+            collective = Workers(find_links(name, worker), cleanup, _spare_bytes(worker, shares))
             own = _own_params(params, collective.rank, worker.state.nthreads)
             model = fit(own, [open_share(share, collective) for share in shares])
     except TrainingInterrupted as interrupt:
@@ -162,6 +163,14 @@ def _work(fit: Fit, params: dict[str, Any], name: str, shares: list[Share]) -> A
         return error_message(error)
     worker.log_event(EVENTS, {"fit": name, "rank": collective.rank, **collective.traffic})
     return None if collective.rank else _as_given(model, params)
+
+
+def _spare_bytes(worker: Any, shares: list[Share]) -> int | None:
+    """Dask can spill the worker's other data, but not the rows that it trains on."""
+    if not (limit := worker.memory_manager.memory_limit):
+        return None
+    pieces = {id(piece): piece for share in shares for own in share.values() for piece in own}
+    return max(int(limit - sum(map(sizeof, pieces.values()))), 0)
 
 
 def _as_given(model: Booster, params: dict[str, Any]) -> Booster:

@@ -28,7 +28,10 @@ _INLINE_BYTES = 1 << 16  # up to here, a copy costs less than a frame of its own
 class Workers:
     """The `Collective` of one fit. `traffic` counts what this worker has sent."""
 
-    def __init__(self, links: Links, cleanup: contextlib.ExitStack) -> None:
+    def __init__(
+        self, links: Links, cleanup: contextlib.ExitStack, spare_bytes: int | None = None
+    ) -> None:
+        self.spare_bytes = spare_bytes
         self.rank, self.size, self._check = links.rank, links.size, links.check
         self.traffic = collections.Counter[str]()
         self._links, self._cleanup = links, cleanup

@@ -119,19 +119,19 @@ def _fit(plain: Any, earlier: Any, params: dict[str, Any], tables: list[Table]) 
     return booster
 
 
-class DaskGPUBoostRegressor(_OnDask, GPUBoostRegressor):  # type: ignore[misc]
+class DaskGPUBoostRegressor(_OnDask, GPUBoostRegressor):
     """`GPUBoostRegressor` on a Dask cluster."""
 
     _plain = GPUBoostRegressor
 
 
-class DaskGPUBoostRanker(_OnDask, GPUBoostRanker):  # type: ignore[misc]
+class DaskGPUBoostRanker(_OnDask, GPUBoostRanker):
     """`GPUBoostRanker` on a Dask cluster. The rows of a query are adjacent, or in one partition."""
 
     _plain = GPUBoostRanker
 
 
-class DaskGPUBoostClassifier(_OnDask, GPUBoostClassifier):  # type: ignore[misc]
+class DaskGPUBoostClassifier(_OnDask, GPUBoostClassifier):
     """`GPUBoostClassifier` on a Dask cluster."""
 
     _plain = GPUBoostClassifier

@@ -12,7 +12,7 @@ from distributed import Client, Future
 
 def is_frame(value: Any) -> bool:
     """Whether this is a Dask data frame, series or index."""
-    return dask.is_dask_collection(value) and hasattr(value, "map_partitions")
+    return dask.is_dask_collection(value) and hasattr(type(value), "map_partitions")
 
 
 def by_rows(value: Any, name: str) -> Any:

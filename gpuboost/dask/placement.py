@@ -91,7 +91,7 @@ def _join(pieces: list[Any]) -> Any:
 
 
 def _length(part: Any) -> int:
-    return int(part.shape[0])
+    return len(part) if isinstance(part, list | tuple) else int(part.shape[0])
 
 
 def _rows(part: Any, first: int, end: int) -> Any:
@@ -108,12 +108,16 @@ def _measure(
         if name not in loaded and name != "group" and value is not None:
             if hasattr(value, "tocsr"):
                 value = value.tocsr()
-            elif not hasattr(value, "shape"):
+            elif not isinstance(value, list | tuple) and not hasattr(value, "shape"):
                 value = as_array(value)
-            if value.shape:
+            if getattr(value, "shape", True):  # a single value goes to all workers
                 columns[name] = _Column([value], np.array([0, _length(value)]))
     if "X" not in columns:
         raise TypeError(f"X must be an array or a data frame, not {type(table['X']).__name__}")
+    if not columns.keys() & {"label", "label_lower_bound"}:
+        raise ValueError(
+            f"y must have a value for each row, but the target y is {table['label']!r}"
+        )
     if not (n_rows := int(columns["X"].starts[-1])):
         raise ValueError("X has 0 rows, but at least 1 is required")
     if table.get("group") is not None:

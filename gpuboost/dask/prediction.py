@@ -16,6 +16,8 @@ from gpuboost.data.device import to_host
 from gpuboost.data.sources import match_columns, open_table
 from gpuboost.estimators.base import booster_of
 
+_ONE_THREAD: dict[str, Any] = {"n_jobs": 1}  # Dask runs a task on each thread
+
 
 def predict(model: Any, X: Any, *, base_margin: Any = None, **options: Any) -> Any:
     """`Booster.predict` of a booster or an estimator, on a Dask array or frame.
@@ -23,14 +25,14 @@ def predict(model: Any, X: Any, *, base_margin: Any = None, **options: Any) -> A
     An array gives an array. A frame gives a series, or a frame of outputs, with its index.
     """
     booster = _booster(model)
-    function = functools.partial(booster.predict, **{"n_jobs": 1} | options)
+    function = functools.partial(booster.predict, **_ONE_THREAD | options)
     return map_model(function, booster, X, base_margin, outputs_of(booster))
 
 
 def shap_values(model: Any, X: Any, *, base_margin: Any = None, **options: Any) -> Any:
     """`Booster.shap_values` as a Dask array."""
     booster = _booster(model)
-    function = functools.partial(booster.shap_values, **{"n_jobs": 1} | options)
+    function = functools.partial(booster.shap_values, **_ONE_THREAD | options)
     shape = (*outputs_of(booster), booster.schema.n_features + 1)
     return map_model(function, booster, X, base_margin, shape, keeps_index=False)
 
@@ -38,7 +40,7 @@ def shap_values(model: Any, X: Any, *, base_margin: Any = None, **options: Any) 
 def predict_leaves(model: Any, X: Any, **options: Any) -> Any:
     """`Booster.predict_leaves` as a Dask array."""
     booster = _booster(model)
-    function = functools.partial(_find_leaves, booster, {"n_jobs": 1} | options)
+    function = functools.partial(_find_leaves, booster, _ONE_THREAD | options)
     no_rows = np.empty((0, booster.schema.n_features))
     shape = booster.predict_leaves(no_rows, **options).shape[1:]
     return map_model(function, booster, X, 0, shape, np.int32, keeps_index=False)

@@ -18,7 +18,7 @@ def span_queries(qid: Any) -> dict[Any, tuple[int, int]]:
     if not len(ids):
         return {}
     if ids.dtype.kind == "O":
-        ids = np.where(list(map(is_missing, ids)), None, ids)
+        ids = np.where(list(map(is_missing, ids)), np.array(None), ids)
     starts = np.flatnonzero(np.append(True, ids[1:] != ids[:-1]))
     ends = np.append(starts[1:], len(ids)) - 1
     spans: dict[Any, tuple[int, int]] = {}

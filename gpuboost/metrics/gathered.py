@@ -29,7 +29,7 @@ class Gathered(Metric):
 
     def check(self, sample: Sample) -> None:
         whole = _whole(sample)
-        together(lambda: whole and self._metric.check(whole), sample.collective)
+        together(lambda: self._metric.check(whole) if whole else None, sample.collective)
 
     def plan(self, machine: Machine, sample: Sample, targets: Targets) -> Finish:
         collective, whole, scores = sample.collective, _whole(sample), list[Any]()

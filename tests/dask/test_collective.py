@@ -76,10 +76,13 @@ def test_sums_maxima_and_gathers(size, length):
     assert run_workers(size, work) == [list(map(str, range(size)))] * size
 
 
-@pytest.mark.parametrize(("size", "copies"), [(2, 1), (8, 1.75), (64, 2.25)])
-def test_the_bytes_hardly_grow_with_the_workers(size, copies):
-    def work(workers):
-        workers.sum(np.ones(32 * 28 * 256 * 2, np.int64))  # the last level of a tree of depth 7
-        return workers.traffic["sum_bytes"] / (32 * 28 * 256 * 2 * 4)
+@pytest.mark.parametrize(("size", "megabytes"), [(2, 7.4), (8, 13.3), (64, 16.3)])
+def test_the_bytes_of_a_tree_hardly_grow_with_the_workers(size, megabytes):
+    """The figures of docs/dask.md: depth 8, and 28 features of 256 bins."""
 
-    assert max(run_workers(size, work)) <= copies * 1.01
+    def work(workers):
+        for n_histograms in (1, 1, 2, 4, 8, 16, 32, 64):
+            workers.sum(np.ones(n_histograms * 28 * 256 * 2, np.int64))
+        return workers.traffic["sum_bytes"] / 1e6
+
+    assert max(run_workers(size, work)) == pytest.approx(megabytes, abs=0.05)

@@ -88,6 +88,13 @@ def test_a_failure_aborts_the_others_and_saves_no_wrong_round(client, cards, tmp
     )
 
 
+def test_a_job_beyond_a_workers_memory_limit_is_refused(client, monkeypatch):
+    monkeypatch.setattr(client.cluster.workers[1].memory_manager, "memory_limit", 20_000)
+    monkeypatch.setattr(client.cluster.workers[1].memory_manager, "memory_pause_fraction", False)
+    with pytest.raises(MemoryError, match=r"needs about [\d,]+ bytes on a worker"):
+        train("cpu")
+
+
 def test_the_fake_has_the_signatures_of_cupy(simulate):
     """CuPy's binding cannot be imported without NCCL, but Cython's signatures are in its file."""
     (name, *_) = importlib.metadata.packages_distributions().get("cupy") or pytest.skip("no CuPy")

@@ -4,7 +4,9 @@ import pytest
 
 pytest.importorskip("distributed")
 
+import re
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import dask.array as da
 import dask.dataframe as dd
@@ -109,8 +111,21 @@ def test_rows_are_made_where_they_train_and_stay_there(client):
     distributed.wait(parts)
     homes = client.who_has(parts)
     assert [homes[part.key][0] for part in parts] == np.repeat(workers, 2).tolist()
-    shares = placement.place(client, {None: {"X": lazy}}, workers[::-1], client.gather)
+    shares = placement.place(
+        client, {None: {"X": lazy, "label": np.zeros(600)}}, workers[::-1], client.gather
+    )
     assert list(shares) == workers
+
+
+def test_parquet_with_columns_that_are_empty_in_some_files(client, tmp_path):
+    frame = X.assign(
+        count=pd.array([None] * 500 + [1, 2] * 200, "Int64"),
+        word=pd.array([None] * 600 + ["a", "b"] * 150, "string"),
+        large=2**60 + GRADES,
+    )
+    split(frame, (0, 300, 600, 900)).to_parquet(tmp_path)
+    lazy = {"X": dd.read_parquet(tmp_path), "y": Y}
+    assert_same(gd.DaskGPUBoostRegressor(**SHORT), lazy, {"X": frame, "y": Y})
 
 
 def test_a_shuffle_keeps_each_row_with_its_label(client):
@@ -148,6 +163,31 @@ def test_fits_at_once_from_threads_and_from_tasks(client):
     with ThreadPoolExecutor(2) as executor:
         found = [*executor.map(fit, range(2)), *client.gather(in_tasks)]
     assert found == [model.to_local().fit(NUMBERS, Y).booster_.fingerprint] * 5
+
+
+def test_a_scalar_objective_and_survival_bounds(client):
+    @gpuboost.scalar_objective
+    def squared(margin, label):
+        return margin - label, 1.0
+
+    model = gd.DaskGPUBoostRegressor(**SHORT, objective=squared)
+    assert_same(model, {"X": split(X), "y": Y}, {"X": X, "y": Y})
+    bounds = np.column_stack([np.exp(Y), np.where(Y > 2, np.inf, np.exp(Y))])
+    model = gd.DaskGPUBoostRegressor(**SHORT, objective="survival:aft")
+    assert_same(model, {"X": split(X), "y": da.from_array(bounds, 200)}, {"X": X, "y": bounds})
+    assert model.score(split(X), bounds) == model.score(X, bounds)
+
+
+def test_the_manual_runs(client):
+    page, names = (Path(__file__).parents[2] / "docs/dask.md").read_text(), {}
+    for block in re.findall(r"```python\n(.*?)```", page, re.S)[1:]:  # the first starts a cluster
+        exec(block, names)
+    assert names["model"].booster_.fingerprint == names["local"].booster_.fingerprint
+
+
+def test_a_missing_label_in_a_list_is_no_class(client):
+    with pytest.raises(ValueError, match="missing in 450 of 900 rows; the first is row 1"):
+        gd.DaskGPUBoostClassifier(**SHORT).fit(split(X), ["a", np.nan] * 450)
 
 
 def test_callbacks_run_once_and_stop_all(client, tmp_path):
