@@ -48,7 +48,7 @@ class _TrackedGpu(gpu.Gpu):
 
 def run_cluster(size, work):
     """Return `work(collective)` of each of `size` workers."""
-    posts, barrier = [None] * size, threading.Barrier(size)
+    posts, barrier = [None] * size, threading.Barrier(size, timeout=300)
 
     def worker(rank):
         try:

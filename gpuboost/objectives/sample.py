@@ -1,6 +1,5 @@
 """The labels and weights of one table, with the statistics that depend on all of its rows."""
 
-import functools
 from collections.abc import Callable
 from typing import Any
 
@@ -18,6 +17,7 @@ class Sample:
     def __init__(self, labels: Labels, collective: Collective, dataset: Any = None) -> None:
         self.labels, self.collective, self.dataset = labels, collective, dataset
         self.n_rows = len(labels)
+        self._queries: Queries | None = None
         self.columns = np.ascontiguousarray(labels.label.reshape(-1, labels.n_columns).T)
         total_rows = locate_rows(self.n_rows, collective)[1]
         self.sum_bits = sum_bits(total_rows)
@@ -34,9 +34,11 @@ class Sample:
     def all_weights(self) -> Array:
         return self.weights if len(self.weights) else np.ones(self.n_rows)
 
-    @functools.cached_property
+    @property
     def queries(self) -> Queries:
-        return Queries(self.labels, self.collective)
+        # This waits for other workers, and Python 3.11's cached_property has one lock for all fits.
+        self._queries = self._queries or Queries(self.labels, self.collective)
+        return self._queries
 
     def check(self, check: Callable[["Sample"], None]) -> None:
         """Run a check of each process's rows, and raise in all if it fails in any."""
