@@ -2,7 +2,6 @@
 
 import contextlib
 import dataclasses
-import math
 import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
@@ -18,8 +17,9 @@ from gpuboost.checks import check_number
 from gpuboost.collective import SingleProcess
 from gpuboost.data.dataset import Dataset
 from gpuboost.data.device import to_host
+from gpuboost.in_step import InStep
 from gpuboost.params import Params
-from gpuboost.run import Run, Scores, open_run
+from gpuboost.run import open_run
 from gpuboost.training import check_dataset
 
 Fold = tuple[Array, Array]  # the numbers of its training rows and of its test rows
@@ -71,7 +71,7 @@ def cv(
             stack.enter_context(open_run(checked, dtrain.take(rows), {"test": test}, None, process))
             for (rows, _), test in zip(splits, tests, strict=True)
         ]
-        best = boost(_InStep(runs), checked, started, process)
+        best = boost(_Folds(runs), checked, started, process)
         boosters = [run.booster(best) for run in runs]
 
     by_fold = [booster.predict(test) for booster, test in zip(boosters, tests, strict=True)]
@@ -89,28 +89,7 @@ def cv(
     )
 
 
-class _InStep:
-    """The folds' runs as one trainer, whose scores are their means."""
-
-    def __init__(self, runs: list[Run]) -> None:
-        self._runs = runs
-        self.scores: list[Scores] = []
-        self.device, self.metrics, self.first_round = runs[0].device, runs[0].metrics, 0
-        self.rounds_per_collect = min(run.rounds_per_collect for run in runs)
-
-    def advance(self, count: int) -> list[Scores]:
-        rounds = zip(*(run.advance(count) for run in self._runs), strict=True)
-        self.scores += [
-            {
-                "test": {
-                    metric: math.fsum(fold["test"][metric] for fold in folds) / len(folds)
-                    for metric in folds[0]["test"]
-                }
-            }
-            for folds in rounds
-        ]
-        return self.scores[-count:]
-
+class _Folds(InStep):
     def booster(self, best: int | None = None) -> Booster:
         raise ValueError("cv has one model for each fold; they are in its result")
 

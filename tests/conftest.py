@@ -5,6 +5,7 @@ import sys
 
 import pytest
 
+from gpuboost.automatic import search, trial
 from gpuboost.devices import DeviceError, find_card
 from tests.fakes import FakeCard, fake_nvml
 from tests.simulator import Simulator
@@ -57,3 +58,16 @@ def device(request, simulate):
 def cuda(request, simulate):
     """The `device` parameter for the CUDA back end, simulated and real."""
     return _device(request, simulate)
+
+
+@pytest.fixture
+def short_trials(monkeypatch):
+    """The automatic defaults at five times their learning rate, for tests that fit many."""
+    list_recipes = search.list_recipes
+
+    def hurried(*args):
+        recipes = list_recipes(*args)
+        return [r.changed(learning_rate=5 * r.params["learning_rate"]) for r in recipes]
+
+    monkeypatch.setattr(search, "list_recipes", hurried)
+    monkeypatch.setattr(trial, "most_rounds", lambda rate: 30)

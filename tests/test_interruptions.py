@@ -64,7 +64,7 @@ def test_interrupted_early_stopping_keeps_the_best_round(rounds):
 
 
 @pytest.mark.parametrize("share", [0.02, 0.5, 0.99])
-def test_any_phase_of_a_default_fit_leaves_a_model(rounds, share):
+def test_any_phase_of_a_default_fit_leaves_a_model(rounds, short_trials, share):
     frame, y = make_shops(400)
     GPUBoostClassifier().fit(frame, y)
     rounds.count, rounds.limit, model = 0, int(rounds.count * share), GPUBoostClassifier()

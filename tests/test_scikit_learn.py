@@ -30,6 +30,7 @@ def expected_failures(estimator):
 @parametrize_with_checks(
     [GPUBoostClassifier(), GPUBoostRegressor()], expected_failed_checks=expected_failures
 )
+@pytest.mark.usefixtures("short_trials")
 def test_checks_at_default_settings(estimator, check):
     check(estimator)
 

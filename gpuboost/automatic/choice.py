@@ -1,5 +1,6 @@
 """What the held-out rows say of the trials: which columns to ignore, and which recipes to blend."""
 
+import functools
 import itertools
 import math
 from collections.abc import Iterable
@@ -16,7 +17,9 @@ from gpuboost.task import Task
 from gpuboost.threads import Pool
 
 MOST_MEMBERS = 3
-_FAVOUR = 0.002  # of the loss, for each further member: a blend varies less than a trial can show
+# A blend varies less than a trial can show, so each further member is granted a share of the loss:
+# a fixed one, and as much as some held-out rows have.
+_FAVOUR, _FAVOUR_ROWS = 0.002, 8
 
 
 class Judge:
@@ -27,6 +30,8 @@ class Judge:
         self.sign, self._parts = -1.0 if metric.higher_is_better else 1.0, parts
         self._margins = [np.zeros((task.objective.n_outputs, len(part))) for part in parts]
         samples = [Sample(part.labels, collective) for part in parts]
+        n_rows = sum(collective.gather(sum(map(len, parts))))
+        self._favour = _FAVOUR + _FAVOUR_ROWS / max(n_rows, 200)
         judged = task._replace(metrics=[metric], samples=[samples[0], *samples])
         self._scorer = CpuScorer(judged, [self._margins[0], *self._margins], Pool(1), collective)
 
@@ -56,6 +61,8 @@ class Judge:
         losses = {}
         for blend in (b for size in sizes for b in itertools.combinations(numbers, size)):
             by_part = zip(*(trials[number].margins for number in blend), strict=True)
-            losses[blend] = self.loss(sum(margins) / len(blend) for margins in by_part)
-        best = min(losses, key=lambda b: losses[b] - _FAVOUR * len(b) * abs(losses[b]))
+            losses[blend] = self.loss(
+                functools.reduce(np.add, margins) / len(blend) for margins in by_part
+            )
+        best = min(losses, key=lambda b: losses[b] - self._favour * len(b) * abs(losses[b]))
         return [trials[number] for number in best], self.sign * losses[best]

@@ -56,7 +56,7 @@ def hold_out(data: Dataset, task: Task, seed: int) -> Holdout:
 
 
 def _strata(sample: Sample, kind: str) -> Array:
-    labels = sample.columns[0]
+    labels: Array = sample.columns[0]
     if kind == "classes":
         return labels.astype(np.int64)
     return (labels > {"binary": 0.5, "cox": 0.0}.get(kind, math.inf)).astype(np.int64)

@@ -44,6 +44,7 @@ def list_recipes(
     width = n_features + len(levels) * min(objective.n_outputs, MOST_TARGETS)
     # Of many features, few are enough for one tree.
     few = min(1.0, 8 / math.sqrt(width))
+    hessian = size.row_weight * (2 / objective.n_outputs if objective.kind == "classes" else 1)
     noise = size.row_weight if objective.margin_unit else 1.0
     if objective.kind == "ranking":  # whose gradients are not a likelihood's
         noise /= 10
@@ -55,6 +56,7 @@ def list_recipes(
         *,
         rows: float = 1.0,
         strength: float = 3.0,
+        penalty: float = 1.0,
         smooth: float = 3.0,
         damping: float = 0.0,
     ) -> Recipe:
@@ -63,9 +65,9 @@ def list_recipes(
         params = {
             "learning_rate": round(size.between(0.04, 0.1) * pace, 3),
             "max_depth": round(depth),
-            "min_child_weight": 0.01 * size.row_weight,
-            "reg_lambda": round(size.between(0.3, 5), 2) * size.row_weight,
-            "path_smooth": smooth * size.row_weight,
+            "min_child_weight": 0.01 * hessian,
+            "reg_lambda": round(size.between(0.3, 5) * penalty, 3) * hessian,
+            "path_smooth": smooth * hessian,
             "random_strength": strength * noise,
             "subsample": rows,
             "colsample_bytree": math.ceil(by_tree * width) / width,
@@ -74,22 +76,22 @@ def list_recipes(
         params |= {"hessian_damping": damping} if damps else {}
         return Recipe(params, STATISTICS if levels else None, ignored, pace)
 
-    usual = recipe(size.between(6, 10), size.between(0.6, 0.8) * few, 0.7, damping=0.3)
+    usual = recipe(size.between(6, 10), size.between(0.6, 0.8) * few, 0.7, damping=0.5)
     if cells > SEARCH_CELLS:
         return [usual]
+    # With next to no penalty, trees go on widening the margins of data that they already fit.
+    light = recipe(
+        size.between(5, 7), few, 0.4, rows=0.8, strength=4, penalty=0.1, smooth=0, damping=1.0
+    )
     if size.rows >= _WIDE_BIN_ROWS and cells <= _WIDE_BIN_CELLS:
-        usual = usual.changed(max_bin=1024)
-    recipes = [
-        usual,
-        recipe(size.between(5, 7), few, 0.6, rows=0.7, strength=4, damping=1.0),
-        recipe(size.between(9, 12), 0.7 * few, 0.5, rows=0.9, smooth=10),
-    ]
+        usual, light = usual.changed(max_bin=1024), light.changed(max_bin=1024)
+    recipes = [usual, light, recipe(size.between(9, 12), 0.7 * few, 0.5, rows=0.9, smooth=10)]
     if len(levels) >= 2 and levels[-1] > 100:
         # Deep trees on a few shuffled columns find the combinations of categories that matter.
         share = max(min(len(levels), 5) / (n_features + len(levels) * ORDERS), 0.05)
         deep = recipe(18, 1.0, 1.0, strength=20, smooth=0)._replace(categories=SHUFFLES)
         rate = round(1.5 * deep.params["learning_rate"], 3)
         recipes.append(
-            deep.changed(colsample_bytree=share, reg_lambda=4 * size.row_weight, learning_rate=rate)
+            deep.changed(colsample_bytree=share, reg_lambda=4 * hessian, learning_rate=rate)
         )
     return recipes

@@ -135,7 +135,7 @@ class _Search:
 
     def _train(self, recipes: list[Recipe]) -> Booster:
         given, evals = self._params, self._evals if len(recipes) == 1 else {}
-        whole = {
+        whole: dict[str, Any] = {
             "n_estimators": sum(recipe.params["n_estimators"] for recipe in recipes),
             "early_stopping_rounds": given.early_stopping_rounds if self._evals else None,
         }

@@ -7,6 +7,8 @@ from sklearn.metrics import r2_score
 from gpuboost import GPUBoostClassifier, GPUBoostRegressor, load_model
 from tests.tables import make_table
 
+pytestmark = pytest.mark.usefixtures("short_trials")
+
 X, Y = make_table("regression", 600, 4)
 NEW_X, NEW_Y = make_table("regression", 600, 4, seed=1)
 
