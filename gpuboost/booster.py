@@ -12,6 +12,7 @@ import numpy as np
 from gpuboost.arrays import Array
 from gpuboost.backends.cpu.predict_rows import FEW_ROWS
 from gpuboost.checks import check_number
+from gpuboost.data.codes import keep_codes
 from gpuboost.data.dataset import Dataset, first_margins, read_base_margin
 from gpuboost.data.device import card_of, home_of, to_host
 from gpuboost.data.features import Schema, read_features
@@ -60,7 +61,7 @@ class Booster:
 
     def for_table(self, data: Dataset) -> Self:
         """The same model, with numbers for the categories that only `data` has."""
-        schema = data.extend(self.schema)
+        schema = keep_codes(self.schema, data.extend(self.schema), data.schema.names is not None)
         forest = with_more_categories(self.forest, self.schema.n_categories, schema.n_categories)
         return dataclasses.replace(self, forest=forest, schema=schema)
 
@@ -187,7 +188,7 @@ class Booster:
         mutable = {name: getattr(self, name) for name in ("params", "evals_result", "classes")}
         return dataclasses.replace(self, **copy.deepcopy(mutable, memo))
 
-    def shap_values(self, X: Any, **options: Any) -> Array:
+    def shap_values(self, X: Any, **options: Any) -> Any:
         """Exact TreeSHAP values, bias last: (rows, features + 1), or (rows, outputs, features + 1).
 
         They add up to the margin. The options are `base_margin`, `iteration_range`, `device` and
@@ -197,7 +198,7 @@ class Booster:
 
         return explain.shap_values(self, X, **options)
 
-    def shap_interaction_values(self, X: Any, **options: Any) -> Array:
+    def shap_interaction_values(self, X: Any, **options: Any) -> Any:
         """As `shap_values`, with a second axis of features + 1 over which each value is shared."""
         from gpuboost import explain
 

@@ -3,12 +3,15 @@
 from typing import Any
 
 from gpuboost.data.columns import CATEGORIES, Column
-from gpuboost.data.schema import CODES_ONLY, OPEN_CODES
+from gpuboost.data.schema import CODES_ONLY, MAX_CATEGORIES, OPEN_CODES, Schema
 from gpuboost.data.values import Value, kind_of
 
 
-def decode(column: Column, categories: tuple[Any, ...], kind: str, is_frame: bool) -> Column:
-    """The column with categories in place of any codes. `kind` is one of CODE_KINDS."""
+def decode(column: Column, categories: tuple[Any, ...], kind: str, may_hold_values: bool) -> Column:
+    """The column with categories in place of any codes. `kind` is one of CODE_KINDS.
+
+    A frame, or rows of mixed types, `may_hold_values` where an array of numbers holds codes.
+    """
     column = column.with_levels()
     levels = column.levels or []
     if column.kind == CATEGORIES:
@@ -23,13 +26,36 @@ def decode(column: Column, categories: tuple[Any, ...], kind: str, is_frame: boo
     used = column.counts()
     if any(kind_of(value) != "numbers" for value in used):
         return column
-    if is_frame and used and _are_other_numbers(categories):
+    if may_hold_values and used and _are_other_numbers(categories):
         raise ValueError(
             "its numbers could be the XGBoost model's categories or their codes. Make it a "
-            "categorical column for the first, or pass an array for the second"
+            "categorical column for the first, or pass a float array for the second"
         )
     found = {code: _category_of(code, categories, kind) for code in used}
     return column._replace(levels=[found.get(level) for level in column.levels or []])  # type: ignore[arg-type]
+
+
+def check_quantity(column: Column) -> None:
+    """XGBoost would take a categorical column's codes for the quantities, and we its values."""
+    if column.kind == CATEGORIES and column.levels != list(range(len(column.levels or []))):
+        raise ValueError(
+            "it is categorical, but the model reads it as a quantity, which in XGBoost would be "
+            "its codes. Convert it to the numbers that training used"
+        )
+
+
+def keep_codes(before: Schema, after: Schema, is_frame: bool) -> Schema:
+    """Of the categories that a table has added to `before`, drop those that were only codes."""
+    categories = dict(after.categories)
+    for feature in before.codes:
+        known = before.categories[feature]
+        added = categories[feature][len(known) :]
+        are_codes = all(type(value) is int and 0 <= value < MAX_CATEGORIES for value in added)
+        if added and are_codes and known == tuple(range(len(known))):
+            categories[feature] = tuple(range(max(added) + 1))
+        elif are_codes and not (is_frame and _are_other_numbers(known)):
+            categories[feature] = known
+    return after._replace(categories=categories)
 
 
 def _are_other_numbers(categories: tuple[Any, ...]) -> bool:

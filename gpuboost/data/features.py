@@ -7,7 +7,7 @@ import numpy as np
 import scipy.sparse
 
 from gpuboost.arrays import Array, read_only
-from gpuboost.data.codes import decode
+from gpuboost.data.codes import check_quantity, decode
 from gpuboost.data.columns import as_floats as as_floats
 from gpuboost.data.columns import float_type
 from gpuboost.data.device import DeviceArray
@@ -82,7 +82,10 @@ def _encode(source: Source, schema: Schema, index: int) -> Array:
     with source.naming(index):
         column = source.column(index)
         if kind := schema.codes.get(index):
-            column = decode(column, schema.categories[index], kind, source.is_frame)
+            may_hold_values = source.is_frame or source.whole is None
+            column = decode(column, schema.categories[index], kind, may_hold_values)
+        elif schema.rounds_to_float32 and index not in schema.categories:
+            check_quantity(column)
         return encode(column, schema, index)
 
 

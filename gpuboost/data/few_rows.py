@@ -66,11 +66,16 @@ def _list_rows(table: Any, schema: Schema) -> list[list[Any]] | Array | None:
     if is_pandas_dataframe(table):
         if not (0 < len(table) <= FEW_ROWS and tuple(table.columns.tolist()) == schema.names):
             return None
+        if schema.rounds_to_float32 and _has_stray_categories(table, schema):
+            return None
         table = table.to_numpy(object if schema.categories or schema.times else None)
     elif is_polars_dataframe(table):
         return _polars_rows(table, schema) if _is_few(table, table.columns, schema) else None
     elif (arrow := get_pyarrow()) and isinstance(table, arrow.Table | arrow.RecordBatch):
-        return _arrow_rows(table, schema) if _is_few(table, table.schema.names, schema) else None
+        is_few = _is_few(table, table.schema.names, schema)
+        if is_few and schema.rounds_to_float32:
+            is_few = not any(map(arrow.types.is_dictionary, table.schema.types))
+        return _arrow_rows(table, schema) if is_few else None
     if type(table) is not np.ndarray or table.ndim != 2 or not 0 < len(table) <= FEW_ROWS:
         return None
     if table.shape[1] != schema.n_features or table.dtype.kind not in "biufO" or table.itemsize > 8:
@@ -78,6 +83,12 @@ def _list_rows(table: Any, schema: Schema) -> list[list[Any]] | Array | None:
     if table.dtype.kind == "O" or schema.categories or schema.times:
         return list(table.tolist())
     return table.astype(np.float64)
+
+
+def _has_stray_categories(frame: Any, schema: Schema) -> bool:
+    """Whether a quantity has come as a categorical column; see `codes.check_quantity`."""
+    kinds = enumerate(frame.dtypes.tolist())
+    return any(dtype.kind == "O" and index not in schema.categories for index, dtype in kinds)
 
 
 def _is_few(table: Any, names: list[str], schema: Schema) -> bool:

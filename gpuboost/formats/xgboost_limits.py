@@ -95,10 +95,9 @@ def stored_categories(booster: Booster, feature: int) -> list[Any] | None:
     XGBoost takes an array's numbers as codes, so small whole numbers are their own codes.
     """
     values = list(booster.schema.categories[feature])
-    if feature not in booster.schema.codes and all(
-        type(value) is int and 0 <= value < MAX_CATEGORIES for value in values
-    ):
+    is_coded = feature in booster.schema.codes  # by XGBoost, whose numbering stays
+    if not is_coded and all(type(value) is int and 0 <= value < MAX_CATEGORIES for value in values):
         return list(range(max(values, default=0) + 1))
     are_integers = all(type(value) is int and abs(value) < 2**63 for value in values)
     are_strings = all(isinstance(value, str) for value in values)
-    return values if are_strings or (are_integers and booster.schema.names) else None
+    return values if are_strings or (are_integers and (is_coded or booster.schema.names)) else None

@@ -140,7 +140,8 @@ def _open_codes(schema: Schema, forest: Forest) -> Schema:
 def _read_categories(column: Document) -> tuple[Any, ...]:
     if "offsets" not in column:
         return tuple(map(int, column["values"]))
-    text = bytes(int(byte) & 255 for byte in column.get("utf8_bytes", column.get("values")))
+    stored = column["utf8_bytes" if "utf8_bytes" in column else "values"]
+    text = bytes(int(byte) & 255 for byte in stored)
     if "utf8_bytes" not in column and not text.isascii():
         return ()  # these releases cut such names at counts of characters, not of bytes
     return tuple(text[start:end].decode() for start, end in itertools.pairwise(column["offsets"]))

@@ -6,6 +6,7 @@ import numpy as np
 
 from gpuboost.arrays import Array
 from gpuboost.booster import Booster
+from gpuboost.data.schema import OPEN_CODES
 from gpuboost.formats.xgboost_limits import check_listed, stored_categories
 from gpuboost.model.forest import distinct_sets, members
 
@@ -16,7 +17,7 @@ class _Feature(NamedTuple):
     codes: Array  # int32: XGBoost's code of each of our categories, increasing
     order: Array  # those categories
     zero: int  # the bit of the category 0, or else of missing values
-    is_imported: bool
+    follows_missing: bool  # an unknown code does
     is_by_value: bool  # so that XGBoost refuses an unknown category before it reaches a split
 
 
@@ -48,7 +49,7 @@ class Lists:
         about, bits = self._features[feature], self._bits(feature, first)
         n_left = int(np.count_nonzero(bits[1:]))
         n_right = len(bits) - 1 - n_left
-        turns = not bits[0] and not about.is_imported
+        turns = not bits[0] and about.follows_missing
         if about.is_by_value and max(n_left, n_right) > _SHORT_LIST:
             turns = n_left < n_right
         if turns:
@@ -78,4 +79,5 @@ def _describe(booster: Booster, feature: int, stored: list[Any]) -> _Feature:
     zero = categories.index(0) + 1 if 0 in categories else 0
     # A model with XGBoost's conventions keeps its nodes' numbers, which its dumps show.
     is_by_value = stored != list(range(len(stored))) and not schema.rounds_to_float32
-    return _Feature(codes[order], order, zero, feature in schema.codes, is_by_value)
+    follows_missing = schema.codes.get(feature, OPEN_CODES) == OPEN_CODES
+    return _Feature(codes[order], order, zero, follows_missing, is_by_value)

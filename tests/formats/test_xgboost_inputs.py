@@ -45,6 +45,9 @@ def test_a_file_with_only_codes_reads_a_columns_codes(n_rows):
 def test_only_a_type_with_fixed_codes_can_stand_for_codes():
     polars, arrow = pytest.importorskip("polars"), pytest.importorskip("pyarrow")
     model, loaded = imported(CODES[:, None], feature_types=["c"])
+    assert_close(
+        loaded.to_xgboost().inplace_predict(CODES[:, None]), loaded.predict(CODES[:, None])
+    )
     expected = their_predictions(model, frame(list("bad"), list("dcba")))
     column = polars.Series("a", list("bad"), polars.Enum(list("dcba")))
     assert_close(loaded.predict(column.to_frame()), expected)
@@ -66,8 +69,9 @@ def test_a_file_with_values_reads_an_arrays_numbers_as_codes(values, n_rows):
 
 def test_numbers_that_could_be_values_or_codes_are_refused():
     _, loaded = imported(frame(CODES + 1))
-    with pytest.raises(ValueError, match=r"column 'a'.* or their codes"):
-        loaded.predict(pd.DataFrame({"b": 0, "a": [1, 2]}))
+    for table in (pd.DataFrame({"b": 0, "a": [1, 2]}), np.array([[1], [2]], object)):
+        with pytest.raises(ValueError, match=r"column 'a'.* or their codes"):
+            loaded.predict(table)
 
 
 @pytest.mark.parametrize("missing_like", range(4))
@@ -79,6 +83,23 @@ def test_an_unknown_code_goes_xgboosts_way_or_is_refused(missing_like):
             loaded.predict([[9]])
     else:
         assert_close(loaded.predict([[9]]), their_predictions(model, np.array([[9]])))
+
+
+@pytest.mark.parametrize("n_rows", [1, 200])
+def test_a_categorical_column_is_not_taken_for_a_quantity(n_rows):
+    _, loaded = imported(pd.DataFrame({"a": CODES}))
+    with pytest.raises(ValueError, match=r"column 'a'.* reads it as a quantity"):
+        loaded.predict(frame(CODES + 1)[:n_rows])
+
+
+@pytest.mark.parametrize("values", [[0, 1, 2, 3], [1, 2, 3, 7], list("abcd")])
+def test_training_goes_on_from_an_array_of_codes(values):
+    _, loaded = imported(frame(np.array(values)[CODES]))
+    is_own_code = values[0] == 0
+    codes = np.where((CODES == 3) & is_own_code, 6, CODES)[:, None]
+    model = train({"n_jobs": 1}, Dataset(codes, LABELS), 2, xgb_model=loaded)
+    assert list(model.schema.categories[0]) == (list(range(7)) if is_own_code else values)
+    assert_close(their_predictions(model.to_xgboost(), codes), model.predict(codes))
 
 
 def test_an_export_for_sparse_tables_sends_absent_entries_the_way_of_zero():

@@ -5,7 +5,7 @@ threshold that it has reached: then it is rounded up. This needs the thresholds 
 stay distinct in float32.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -66,7 +66,7 @@ def narrow(gaps: Gaps, feature: int, exact: Array, nearest: Array, shifts: Array
     """
     marks, places = gaps.marks, shifts[len(exact) :]
     for i in range(len(exact)):
-        rounded = np.float32(exact[i])
+        rounded: Any = np.float32(exact[i])
         shift = -signed(rounded > exact[i])
         nearest[i], shifts[i] = rounded, shift
         places[i] = _place_of(_key_above(rounded, shift), len(marks))
