@@ -47,28 +47,18 @@ def load_flights() -> tuple[pd.DataFrame, pd.Series]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--rounds", type=int, default=1000, help="the most trees to grow")
+    parser.add_argument("--rounds", type=int, help="the trees to grow (default: chosen)")
     parser.add_argument("--device", default="auto", help="auto (the default), cpu, cuda or cuda:N")
     arguments = parser.parse_args()
 
     X, y = load_flights()
     print(f"{len(X):,} flights, {X.shape[1]} features, {y.mean():.1%} late")
-    X_rest, X_test, y_rest, y_test = train_test_split(X, y, test_size=0.2, random_state=0)
-    X_train, X_valid, y_train, y_valid = train_test_split(
-        X_rest, y_rest, test_size=0.1, random_state=0
-    )
+    X_train, X_test, y_train, y_test = train_test_split(X, y, test_size=0.2, random_state=0)
 
     print("Training. The first run also compiles gpuboost's loops; later runs reuse them.")
-    model = GPUBoostClassifier(
-        n_estimators=arguments.rounds,
-        learning_rate=0.05,
-        max_depth=8,
-        early_stopping_rounds=30,
-        random_state=0,
-        device=arguments.device,
-    )
+    model = GPUBoostClassifier(n_estimators=arguments.rounds, device=arguments.device)
     start = time.perf_counter()
-    model.fit(X_train, y_train, eval_set=[(X_valid, y_valid)])
+    model.fit(X_train, y_train)
     seconds = time.perf_counter() - start
 
     print(f"device       {model.booster_.device}")

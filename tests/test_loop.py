@@ -22,7 +22,9 @@ def test_callbacks_see_every_round_and_can_stop(device):
         seen.append((info.round, info.scores["all"]["logloss"], info.booster().n_rounds))
 
     callbacks = [lambda info: info.round == 3, watch, lambda info: "not a request to stop"]
-    booster = train(BINARY | {"device": device}, DATA, evals=[(DATA, "all")], callbacks=callbacks)
+    booster = train(
+        BINARY | {"device": device}, DATA, 99, evals=[(DATA, "all")], callbacks=callbacks
+    )
     assert seen == list(
         zip(range(4), booster.evals_result["all"]["logloss"], range(1, 5), strict=True)
     )
@@ -32,7 +34,7 @@ def test_callbacks_see_every_round_and_can_stop(device):
 def test_the_time_limit_keeps_the_finished_rounds(device, monkeypatch):
     clock = itertools.count()  # a second passes in each round
     monkeypatch.setattr(boosting, "time", type("Clock", (), {"monotonic": lambda: next(clock)}))
-    booster = train(BINARY | {"time_limit": 4.5, "device": device}, DATA)
+    booster = train(BINARY | {"time_limit": 4.5, "device": device}, DATA, 99)
     assert booster.fingerprint == train(BINARY, DATA, 5).fingerprint
 
 
@@ -48,7 +50,9 @@ def test_a_schedule_gives_each_round_its_rate(device, schedule):
 def test_fifty_and_fifty_rounds_equal_a_hundred(device):
     params = BINARY | {"subsample": 0.7, "colsample_bytree": 0.5, "max_depth": 3, "device": device}
     half = train(params, DATA, 50)
-    assert train(params, DATA, 50, xgb_model=half).fingerprint == train(params, DATA).fingerprint
+    assert (
+        train(params, DATA, 50, xgb_model=half).fingerprint == train(params, DATA, 100).fingerprint
+    )
     with pytest.raises(
         ValueError, match=r"trained under binary:logistic.*cannot continue under reg"
     ):
@@ -102,7 +106,8 @@ def test_base_margin_is_an_offset_and_is_needed_at_predict(device):
 )
 def test_bad_offsets_are_refused(params, offsets, message):
     with pytest.raises(ValueError, match=message):
-        train(params, Dataset(X, Y, base_margin=offsets), evals=[(DATA, "plain")])
+        evals = [(DATA, "plain")] if "plain" in message else []
+        train(params, Dataset(X, Y, base_margin=offsets), evals=evals)
 
 
 @pytest.mark.parametrize("task", ["binary", "classes"])

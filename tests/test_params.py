@@ -23,7 +23,7 @@ DATA = Dataset([[0.0], [1.0]], [0, 1])
         ({"learning_rate": np.nan}, "learning_rate must be a finite number"),
         ({"reg_lambda": -1}, "reg_lambda must be a finite number from 0"),
         ({"gamma": "1"}, "gamma must be a finite number from 0.*, not '1'"),
-        ({"reg_alpha": None}, "reg_alpha must be"),
+        ({"reg_alpha": "1"}, "reg_alpha must be"),
         ({"objective": "binary:logistic", "base_score": 1}, "strictly between 0 and 1"),
         ({"random_state": -1}, "random_state must be"),
         ({"n_jobs": 0}, "n_jobs must be"),
@@ -51,7 +51,7 @@ DATA = Dataset([[0.0], [1.0]], [0, 1])
 )
 def test_bad_parameters_are_named(params, message):
     with pytest.raises(ValueError, match=message):
-        train(params, DATA)
+        train({"n_estimators": 100} | params, DATA)
 
 
 def test_numpy_numbers_become_plain_ones():

@@ -3,11 +3,15 @@
 import math
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from gpuboost.automatic.encoding import SHUFFLES, STATISTICS, many_levelled
 from gpuboost.automatic.statistics import MOST_TARGETS, ORDERS
 from gpuboost.data.schema import Schema
 from gpuboost.formulas.elementary import log
 from gpuboost.objectives import Objective
+from gpuboost.objectives.sample import Sample
+from gpuboost.sums import global_quantiles
 
 SEARCH_CELLS = 4_000_000  # rows x features x outputs, up to which several recipes are tried
 _WIDE_BIN_ROWS, _WIDE_BIN_CELLS = 2000, 1_000_000
@@ -25,7 +29,18 @@ class Recipe(NamedTuple):
 
 class Size(NamedTuple):
     rows: int
-    row_weight: float  # the mean
+    row_weight: float  # the median, but at least 1
+
+    @classmethod
+    def of(cls, sample: Sample) -> "Size":
+        """Rows without weight do not count."""
+        counts, collective = (sample.all_weights > 0) * 1.0, sample.collective
+        rows = sum(collective.gather(int(np.count_nonzero(counts))))
+        if not any(collective.gather(len(sample.weights))):
+            return cls(rows, 1.0)
+        return cls(
+            rows, max(*global_quantiles(sample.all_weights, counts, (0.5,), collective), 1.0)
+        )
 
     def between(self, small: float, large: float) -> float:
         """From `small` at 10,000 rows to `large` at a million, evenly in the logarithm."""

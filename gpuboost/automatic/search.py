@@ -64,9 +64,7 @@ class _Search:
         labels = {name: table.labels for name, table in evals.items()}
         self._task = pose_task(params, data.labels, labels, collective, [data, *evals.values()])
         check_tables(params, data, evals, data.schema)
-        sample = self._task.samples[0]
-        n_rows = sum(collective.gather(int((sample.all_weights > 0).sum())))
-        self._size = Size(n_rows, sample.total_weight / n_rows)
+        self._size = Size.of(self._task.samples[0])
         self._trials: list[Trial] = []
 
     def fit(self) -> Booster:

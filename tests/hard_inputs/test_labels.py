@@ -57,13 +57,14 @@ def test_large_weights_do_not_weaken_the_chosen_regularisation():
     np.testing.assert_allclose(heavy.predict(NEW_X), plain.predict(NEW_X), atol=1e-6)
 
 
-def test_light_rows_are_learned_beside_heavy_ones(regressor):
-    is_light = X[:, 1] > 0
-    chosen, finest = (
-        regressor(gradient_limbs=limbs).fit(X, Y, np.where(is_light, 1e-6, 1e6)).predict(NEW_X)
-        for limbs in (None, 3)
+def test_weights_over_twelve_decades_do_as_well_as_unrounded(regressor):
+    xgboost = pytest.importorskip("xgboost")
+    weights = 10 ** np.random.default_rng(0).uniform(-6, 6, (4, 600))
+    ours, theirs = (
+        np.mean([r2_score(NEW_Y, model.fit(X, Y, sample_weight=w).predict(NEW_X)) for w in weights])
+        for model in (regressor(), xgboost.XGBRegressor(n_jobs=1))
     )
-    assert r2_score(NEW_Y, chosen) > max(r2_score(NEW_Y, finest) - 0.02, 0.3)
+    assert ours > theirs - 0.03
 
 
 @pytest.mark.parametrize("objective", ["count:poisson", "reg:gamma", "reg:tweedie"])

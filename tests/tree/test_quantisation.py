@@ -3,7 +3,6 @@ import pytest
 
 from gpuboost import scalar_objective
 from gpuboost.formulas.elementary import magnitude
-from gpuboost.run import Run
 from gpuboost.tree.quantisation import fixed_point_scale, limb_word
 from tests.tables import fit, make_table
 
@@ -12,7 +11,9 @@ from tests.tables import fit, make_table
 def limbs_used(monkeypatch):
     """The number of limbs of every tree that is grown."""
     used = []
-    monkeypatch.setattr(Run, "_check", lambda _, step: used.extend(step.scales["limbs"].tolist()))
+    monkeypatch.setattr(
+        "gpuboost.run._check_step", lambda step, _: used.extend(step.scales["limbs"].tolist())
+    )
     return used
 
 

@@ -1,7 +1,6 @@
 import numpy as np
 import pytest
 
-from gpuboost.run import Run
 from tests.forests import features_of, paths_of, trees_of
 from tests.tables import fit, make_table
 
@@ -14,7 +13,7 @@ NOISE = RANDOM.normal(size=3000)  # every feature is as good as any other
 def roots(monkeypatch):
     """The root of every tree that is grown."""
     found = []
-    monkeypatch.setattr(Run, "_check", lambda _, step: found.append(step.nodes[0]))
+    monkeypatch.setattr("gpuboost.run._check_step", lambda step, _: found.append(step.nodes[0]))
     return found
 
 
