@@ -105,8 +105,8 @@ def test_base_margin_is_an_offset_and_is_needed_at_predict(device):
     ],
 )
 def test_bad_offsets_are_refused(params, offsets, message):
+    evals = [(DATA, "plain")] if "plain" in message else []
     with pytest.raises(ValueError, match=message):
-        evals = [(DATA, "plain")] if "plain" in message else []
         train(params, Dataset(X, Y, base_margin=offsets), evals=evals)
 
 
