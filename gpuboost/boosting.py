@@ -28,11 +28,14 @@ class RoundInfo(NamedTuple):
 
 
 class TrainingInterrupted(KeyboardInterrupt):
-    """Ctrl-C stopped a fit. `booster` is the model of the rounds that it had finished."""
+    """Ctrl-C stopped a fit. `booster` is the model of the rounds that it had finished.
 
-    def __init__(self, booster: Booster) -> None:
-        super().__init__(booster)
-        self.booster = booster
+    From `cv`, that is the first fold's, and `boosters` has each fold's.
+    """
+
+    def __init__(self, *boosters: Booster) -> None:
+        super().__init__(*boosters)
+        self.booster, self.boosters = boosters[0], list(boosters)
 
     def __str__(self) -> str:
         return (

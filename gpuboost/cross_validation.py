@@ -12,7 +12,7 @@ from sklearn.utils.metadata_routing import get_routing_for_object
 
 from gpuboost.arrays import Array
 from gpuboost.booster import Booster
-from gpuboost.boosting import RoundInfo, boost
+from gpuboost.boosting import RoundInfo, TrainingInterrupted, boost
 from gpuboost.checks import check_number
 from gpuboost.collective import SingleProcess
 from gpuboost.data.dataset import Dataset
@@ -71,7 +71,13 @@ def cv(
             stack.enter_context(open_run(checked, dtrain.take(rows), {"test": test}, None, process))
             for (rows, _), test in zip(splits, tests, strict=True)
         ]
-        best = boost(_Folds(runs), checked, started, process)
+        trainer = _Folds(runs)
+        try:
+            best = boost(trainer, checked, started, process)
+        except KeyboardInterrupt:
+            if not trainer.scores:
+                raise
+            raise TrainingInterrupted(*(run.booster() for run in runs)) from None
         boosters = [run.booster(best) for run in runs]
 
     by_fold = [booster.predict(test) for booster, test in zip(boosters, tests, strict=True)]

@@ -132,6 +132,13 @@ def test_a_resumed_fit_stops_early_where_the_whole_one_does(rounds, tmp_path, ex
     assert (resumed.fingerprint, resumed.best_score) == (whole.fingerprint, whole.best_score)
 
 
+def test_interrupted_cv_keeps_each_folds_rounds(rounds):
+    rounds.limit = 7
+    with pytest.raises(TrainingInterrupted) as caught:
+        cv({"objective": "binary:logistic"}, Dataset(X, Y), 9)
+    assert [booster.n_rounds for booster in caught.value.boosters] == [3, 2, 2]
+
+
 def test_cv_resumes(rounds, tmp_path):
     params, data = {"objective": "binary:logistic", "checkpoint": tmp_path}, Dataset(X, Y)
     first, second = cv(params, data, 4), cv(params, data, 4)
