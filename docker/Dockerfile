@@ -20,8 +20,9 @@ FROM python:3.12-slim
 
 COPY --from=build /opt/gpuboost /opt/gpuboost
 
-# Any user may write to both folders, so that --user works.
-RUN install -d -m 1777 /cache /data
+# Any user may write to these, so that --user works. CuPy fails if it cannot write to its cache, so
+# that folder must not belong to whoever first used the volume.
+RUN install -d -m 777 /cache /cache/cupy /cache/numba /data
 
 # "utility" mounts NVML, through which gpuboost finds the cards.
 ENV PATH=/opt/gpuboost/bin:$PATH \

@@ -38,6 +38,14 @@ def test_the_image_is_not_run_as_root():
     assert dict(instructions(DOCKERFILE.read_text()))["USER"].split(":")[0] not in ("0", "root")
 
 
+def test_any_user_may_write_to_the_caches():
+    steps = dict(instructions(DOCKERFILE.read_text()))
+    variables = dict(pair.split("=") for pair in steps["ENV"].split())
+    caches = {variables[name] for name in ("HOME", "NUMBA_CACHE_DIR", "CUPY_CACHE_DIR")}
+    assert caches <= set(steps["RUN"].removeprefix("install -d -m 777 ").split())
+    assert "-m 777 " in steps["RUN"]
+
+
 class Image:
     """A folder in place of the root. Each stage keeps only what it copies from the one before."""
 
