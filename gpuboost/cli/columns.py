@@ -16,13 +16,16 @@ from gpuboost.cli.numbers import (
     MARKERS,
     Notation,
     is_number_like,
+    matches,
     present,
     read_numbers,
     suggest_notation,
 )
 from gpuboost.data import values
 
-TRUTH = ("false", "true")
+# As spreadsheets write them in English, German and French.
+TRUTH = {"false": 0, "true": 1, "falsch": 0, "wahr": 1, "faux": 0, "vrai": 1}
+_DOTTED = r"^\d\d?\.\d"
 
 
 class Kind(enum.StrEnum):
@@ -87,9 +90,11 @@ def convert(
     if result.null_count > cells.null_count and not reading.is_lenient:
         is_bad = pc.and_(result.is_null(), cells.is_valid())
         first = pc.index(is_bad, True).as_py()
+        where, name = f"{file.label}, row {batch.rows[first]:,}", file.names[place]
+        if cells[first].as_py() == name:
+            raise ValueError(f"{where} repeats the header. Remove that row")
         raise ValueError(
-            f"{file.label}, row {batch.rows[first]:,}: column {quoted(file.names[place])} "
-            + _complaint(cells.filter(is_bad), reading)
+            f"{where}: column {quoted(name)} {_complaint(cells.filter(is_bad), reading)}"
         )
     return result
 
@@ -101,6 +106,9 @@ def _parse(cells: Cells, reading: Reading, notation: Notation) -> Cells:
         case Kind.BOOLEANS:
             return _read_truth(cells).cast(pa.bool_())
         case Kind.DATES:
+            if reading.order == "mdy" and notation.dates is None:
+                # Where dates have dots the day comes first, whatever another file had.
+                cells = pc.if_else(matches(cells, _DOTTED), None, cells)
             return times.read_dates(cells, reading.order or notation.dates)
         case Kind.TIMES_OF_DAY:
             return times.read_times_of_day(cells)
@@ -117,13 +125,15 @@ def _parse(cells: Cells, reading: Reading, notation: Notation) -> Cells:
 
 
 def _read_truth(cells: Cells) -> Cells:
-    return pc.index_in(pc.utf8_lower(cells), pa.array(TRUTH))
+    return pa.array(TRUTH.values()).take(pc.index_in(pc.utf8_lower(cells), pa.array(list(TRUTH))))
 
 
 def _match_categories(cells: Cells, categories: Mapping[str, str]) -> Cells:
     encoded = as_text(cells).dictionary_encode()
     spellings = encoded.dictionary.to_pylist()
-    known = [categories.get(text, categories.get(text.strip())) for text in spellings]
+    # pandas writes 7 as 7.0 in a column of numbers that has a gap.
+    forms = ((text, text.strip(), text.strip().removesuffix(".0")) for text in spellings)
+    known = [next((categories[form] for form in own if form in categories), None) for own in forms]
     return pa.array(known, pa.string()).take(encoded.indices)
 
 
@@ -138,6 +148,8 @@ def _complaint(bad: Cells, reading: Reading) -> str:
     if reading.kind == Kind.DATES:
         what = f"{reading.order or ''} dates".strip()
         cure = f"Write it like 2024-01-31, or add --missing {shlex.quote(cell[:40])}"
-        if orders := [o for o in times.ORDERS if not times.read_dates(bad[:1], o).null_count]:
+        unread = {order: times.read_dates(bad, order).is_null() for order in times.ORDERS}
+        counts = {order: left.true_count for order, left in unread.items() if not left[0].as_py()}
+        if orders := [order for order, count in counts.items() if count == min(counts.values())]:
             cure = f"If all have that order, add --dates {' or '.join(orders)}"
-    return f"holds {what}, but also {quoted(cell)}. {cure}{reading.cure}"
+    return f"should hold {what}, but has {quoted(cell)}. {cure}{reading.cure}"

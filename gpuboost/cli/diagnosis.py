@@ -1,12 +1,11 @@
 """Say why a file could not be read, and which option cures it. Nothing here yields data."""
 
 import codecs
-import collections
 import csv
 import io
 import itertools
 import shlex
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -14,19 +13,14 @@ import pyarrow as pa
 
 from gpuboost.cli.messages import counted
 
-_SEPARATORS = (",", ";", "\t", "|", " ")
+_SEPARATORS = (",", ";", "\t", "|")
 _TOP_LINES = 100
-_LONGEST_LINE = 2_000_000  # DuckDB's limit
 _OTHER_FORMATS = {
     b"PK\x03\x04": "an Excel workbook or a ZIP archive",
     b"\xd0\xcf\x11\xe0": "an Excel workbook",
     b"ARROW1": "an Arrow or Feather file",
-    b"SQLite f": "a SQLite database",
-    b"\x93NUMPY": "a NumPy file",
-    b"%PDF": "a PDF document",
-    b"\x89HDF": "an HDF5 file",
-    b"\xfd7zXZ": "an xz archive",
     b'{"': "JSON",
+    b"{\n": "JSON",
     b"[{": "JSON",
 }
 
@@ -56,11 +50,19 @@ def find_fault(
             top = list(itertools.islice(file, skip, skip + _TOP_LINES))
         if not top:
             return "has no lines after --skip"
-        if max(map(len, top)) > _LONGEST_LINE:
-            return f"has a line of over {_LONGEST_LINE:,} characters. Save the table as Parquet"
         separators = _SEPARATORS if separator is None else (separator,)
-        fault = _header_fault(top, skip, separators, absent)
-        return fault or (_line_fault(path, top, skip, separator) if is_broken else None)
+        number, mark = _find_header(top, separators, absent)
+        if number:
+            return (
+                f"seems to have its header in line {skip + number + 1}. Add --skip {skip + number}"
+            )
+        mark = mark or separator or max(separators, key=lambda s: sum(s in line for line in top))
+        if is_broken:
+            return _ragged_fault(path, skip, mark)
+        if number == 0 and separator is None:
+            spelled = "tab" if mark == "\t" else shlex.quote(mark)
+            return f"was split at the wrong character. Add --separator {spelled}"
+        return None
     except OSError as error:
         return f"is damaged: {error}"
     except csv.Error:
@@ -76,7 +78,7 @@ def _encoding_fault(path: Path) -> str | None:
         head = file.read(4)
     if head.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
         return "is in UTF-16. Add --encoding utf-16"
-    if head.startswith((b"\x1f\x8b", b"BZh9")):
+    if head.startswith((b"\x1f\x8b", b"BZh9", b"\xfd7zX")):
         return "is compressed. Unpack it, or if it is gzip end its name in .gz"
     if b"\0" in head:
         return f"is not UTF-8 text. Try --encoding utf-16-{'le' if head[0] else 'be'}"
@@ -92,69 +94,42 @@ def _encoding_fault(path: Path) -> str | None:
     return None
 
 
-def _split(line: str, separator: str) -> list[str]:
-    return [cell.strip() for cell in next(csv.reader([line], delimiter=separator[0]), [])]
-
-
-def _header_fault(
-    top: list[str], skip: int, separators: Sequence[str], absent: Sequence[str]
-) -> str | None:
-    """Look for an absent name further down, or under another separator."""
+def _find_header(
+    top: list[str], separators: Sequence[str], names: Sequence[str]
+) -> tuple[int | None, str | None]:
+    """The first line that has all of these names among its cells, and its separator."""
+    wanted = {name.strip() for name in names}
     for (number, line), separator in itertools.product(enumerate(top), separators):
-        cells = _split(line, separator)
-        if not absent or len(cells) < 2 or not set(cells) >= {name.strip() for name in absent}:
-            continue
-        if separator == " " and len(separators) > 1:
-            continue  # a title or a longer name has the word
-        if number and len(set(cells) - {""}) == len(list(filter(None, cells))):
-            return _title_fault(skip + number)
-        if not number and len(separators) > 1:
-            return f"was split at the wrong character. Add --separator {_spelled(separator)}"
-    return None
+        cells = [cell.strip() for cell in next(csv.reader([line], delimiter=separator), [])]
+        if wanted and len(cells) > 1 and wanted <= set(cells) and not has_figure(cells):
+            return number, separator
+    return None, None
 
 
-def _line_fault(path: Path, top: list[str], skip: int, separator: str | None) -> str | None:
-    if separator is None:
-        # The true separator is in most lines. Spaces are too common to count as evidence.
-        counts = {s: sum(len(_split(line, s)) > 1 for line in top) for s in _SEPARATORS[:-1]}
-        separator = max(counts, key=lambda s: (counts[s], bool(top) and s in top[0]))
-    lines = [_split(line, separator) for line in top]
-    for width, count in collections.Counter(map(len, filter(None, lines))).most_common(1):
-        start = [*map(len, lines)].index(width)
-        if count > 2 and any(lines[:start]) and not any(map(is_figure, lines[start])):
-            return _title_fault(skip + start)
-    return _ragged_fault(path, skip, separator)
-
-
-def is_figure(cell: str) -> bool:
-    return bool(cell) and not cell.strip("-.,0123456789")
+def has_figure(cells: Sequence[str]) -> bool:
+    """Which makes a line look like data, and not like a header."""
+    return any(cell and not cell.strip("-.,0123456789") for cell in cells)
 
 
 def _ragged_fault(path: Path, skip: int, separator: str) -> str | None:
     with _open_text(path) as file:
-        lines: Iterator[str] = itertools.islice(file, skip, None)
-        reader = csv.reader(lines, delimiter=separator[0], strict=True, skipinitialspace=True)
+        lines = itertools.islice(file, skip, None)
+        reader = csv.reader(lines, delimiter=separator, strict=True, skipinitialspace=True)
         width, number = 0, skip + 1
         try:
             for cells in reader:
                 width = width or len(cells)
                 if cells and len(cells) != width:
-                    return (
-                        f"has {counted(len(cells), 'cell')} in line {number:,}, but {width} in its "
-                        "first. Mend that line, --skip the lines above the header, or name the "
-                        "--separator"
-                    )
+                    cure = "Mend or remove that line, or --skip the lines above the header"
+                    if width == 1:
+                        cure += ", or name the --separator"
+                    elif number == skip + 2 and len(cells) == width + 1:
+                        cure += ". From R, write it with row.names = FALSE"
+                    found = counted(len(cells), "cell")
+                    return f"has {found} in line {number:,}, but {width} in its first. {cure}"
                 number = skip + reader.line_num + 1
         except csv.Error:
-            return f'has a stray " in line {number:,}. Within quotes it must be written ""'
+            return f'has a stray " or a huge cell in line {number:,}. Within quotes, write " as ""'
         if isinstance(file.newlines, tuple) and width > 1:
             return "mixes kinds of line end. Add --encoding utf-8, which evens them"
     return None
-
-
-def _title_fault(n_lines: int) -> str:
-    return f"seems to have its header in line {n_lines + 1}. Add --skip {n_lines}"
-
-
-def _spelled(separator: str) -> str:
-    return "tab" if separator == "\t" else shlex.quote(separator)

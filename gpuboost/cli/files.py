@@ -103,9 +103,7 @@ class DataFile(abc.ABC):
             hint = f"Did you mean {quoted(folded[near[0]])}?"
         elif not self.is_typed and len(self.names) == 1:
             hint += ". If that is several, name the --separator"
-        elif (
-            not self.is_typed and self.names[0] != "0" and any(map(diagnosis.is_figure, self.names))
-        ):
+        elif not self.is_typed and self.names[0] != "0" and diagnosis.has_figure(self.names):
             hint += ". If those are data, add --no-header"
         raise ValueError(f"{self.label} has no column {listed(absent)} for {role}. {hint}")
 
@@ -177,8 +175,10 @@ class CsvFile(DataFile):
             (name or "").strip() or f"Unnamed: {place}" if self._has_header else str(place)
             for place, name in enumerate(top)
         ]
-        if len(top) == 1:
+        if not self._has_header:  # so no absent name will show that the split is wrong
             self.check_layout(())
+            if layout.separator is None and any(";" in (cell or "") for cell in top):
+                raise ValueError(f"{label} could be split at ';' too. Name its --separator")
 
     def _read(self, places: Sequence[int], keeps_empty_rows: bool) -> Iterator[Batch]:
         first, to_skip = self._layout.skip + 1, int(self._has_header)

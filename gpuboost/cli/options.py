@@ -1,6 +1,5 @@
 """The options that several commands share."""
 
-import enum
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -8,14 +7,9 @@ import typer
 
 from gpuboost.cli.files import Layout
 from gpuboost.cli.numbers import Notation
+from gpuboost.cli.times import Order
 from gpuboost.devices import DeviceError, find_card
 from gpuboost.params import check_device, check_n_jobs
-
-
-class Order(enum.StrEnum):
-    DMY = "dmy"
-    MDY = "mdy"
-    YMD = "ymd"
 
 
 def option(panel: str | None, text: str, *flags: str, metavar: str | None = None) -> Any:
@@ -83,7 +77,7 @@ def notation_of(
     decimal: str | None, thousands: str | None, dates: Order | None, missing: list[str] | None
 ) -> Notation:
     words = tuple(word.strip() for word in missing or ())
-    return Notation(decimal, thousands, dates.value if dates else None, words)
+    return Notation(decimal, thousands, dates, words)
 
 
 def require_device(device: str) -> None:

@@ -36,8 +36,13 @@ def check_output(path: Path, inputs: Sequence[Path | None]) -> None:
     for other in inputs:
         if other and path.is_file() and other.exists() and path.samefile(other):
             raise ValueError(f"-o {path} would overwrite the input {other}. Choose another name")
-    with contextlib.suppress(_TrialOnly), replacing(path):
-        raise _TrialOnly
+    try:
+        with contextlib.suppress(_TrialOnly), replacing(path):
+            raise _TrialOnly
+    except OSError as error:
+        raise ValueError(
+            f"-o {path}: {error.strerror}. Name a file in a folder that you may write to"
+        ) from error
 
 
 def check_table_output(path: Path, inputs: Sequence[Path | None]) -> None:
@@ -72,12 +77,13 @@ def write_table(path: Path, parts: Iterable[tuple[Columns, Columns]]) -> int:
 
 
 def _join(kept: Columns, new: Columns) -> pa.Table:
-    """A name that is taken gets a number."""
+    """A kept column whose name is taken gets a number, so that `prediction` is never an old one."""
     columns: dict[str, Cells] = {}
-    for name, cells in kept + new:
+    for name, cells in new + kept:
         names = itertools.chain([name], (f"{name}_{number}" for number in itertools.count(2)))
         columns[next(free for free in names if free not in columns)] = cells
-    return pa.table(columns)
+    order = list(columns)
+    return pa.table(columns).select(order[len(new) :] + order[: len(new)])
 
 
 def _as_inert_text(table: pa.Table, is_terminal: bool) -> pa.Table:

@@ -141,17 +141,23 @@ class Rows:
             yield Part(pa.table(columns, self._model.feature_names), self._margins(batch), kept)
         if unseen := +self._unseen:
             cells = counted(unseen.total(), "cell")
-            say(field("unseen", f"{cells} of {listed(list(unseen))} were read as missing"))
+            say(field("unseen", f"{cells} of {listed(list(unseen))}, read as missing"))
 
     def _convert(self, batch: Batch, index: int) -> Cells:
         place, reading = self._places[index], self._readings[index]
         cells = convert(self._file, batch, place, reading, self._notation)
-        if reading.categories is not None and cells.null_count:
+        if (reading.categories is not None or reading.is_lenient) and cells.null_count:
             lost = present(
                 as_text(batch.columns[place].filter(cells.is_null())),
                 MARKERS + self._notation.missing,
             )
             self._unseen[self.names[index]] += len(lost) - lost.null_count
+        if reading.is_lenient:
+            known = np.array(self.booster.schema.categories[index], np.float64)
+            codes = np.asarray(cells.cast(pa.float64(), safe=False))
+            self._unseen[self.names[index]] += int(
+                (~np.isin(codes, known) & ~np.isnan(codes)).sum()
+            )
         return cells
 
     def _margins(self, batch: Batch) -> Any:

@@ -1,6 +1,7 @@
 """Convert a training or validation file once, into memory or onto disk, and make it a Dataset."""
 
 import contextlib
+import math
 import re
 from collections.abc import Iterator
 from typing import Any
@@ -9,7 +10,7 @@ import numpy as np
 import pyarrow as pa
 
 from gpuboost.arrays import Array
-from gpuboost.cli.columns import convert
+from gpuboost.cli.columns import convert, is_number
 from gpuboost.cli.files import Cells, DataFile, temporary_path
 from gpuboost.cli.messages import field, listed, quoted, say
 from gpuboost.cli.plan import Plan
@@ -17,6 +18,7 @@ from gpuboost.data.dataset import Dataset
 from gpuboost.resources import free_bytes
 
 MOST_BYTES_IN_MEMORY = 512 << 20
+_ROUNDING = 1e-2  # a sheet adds up more digits than it writes
 
 
 def is_large(plan: Plan) -> bool:
@@ -58,6 +60,8 @@ class Table:
                 writer.write_batch(features)
         self.rows, self._labels = np.concatenate(rows), pa.Table.from_batches(labels)
         self._check_unlabelled(np.concatenate(unlabelled), drops)
+        if not file.is_typed:
+            self._refuse_totals()
 
     def _convert(self, file: DataFile) -> Iterator[tuple[Array, pa.RecordBatch, pa.RecordBatch]]:
         plan = self._plan
@@ -84,6 +88,21 @@ class Table:
             )
         if len(rows):
             say(field("dropped", f"{len(rows):,} of {total:,} rows of {self.label}: no {target}"))
+
+    def _refuse_totals(self) -> None:
+        """A sheet's row of totals would be learned as one huge label."""
+        for name, cells in self.targets.items():
+            if not is_number(cells.type) or len(cells) < 2:
+                continue
+            values = np.asarray(cells.cast(pa.float64(), safe=False))
+            for end, others in ((-1, values[:-1]), (0, values[1:])):
+                # In a series that doubles, the largest is also about the sum of the others.
+                stands_out = abs(values[end]) / 2 > np.abs(others).max()
+                if stands_out and math.isclose(values[end], others.sum(), rel_tol=_ROUNDING):
+                    raise ValueError(
+                        f"{self.label}, row {self.rows[end]:,}: {quoted(name)} is the total of the "
+                        "other rows. Remove that row, or if it is data move it among them"
+                    )
 
     @property
     def targets(self) -> dict[str, Cells]:

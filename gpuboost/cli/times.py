@@ -6,13 +6,15 @@ DuckDB's own guess would pick an order for 01/02/03, and only one format for all
 import functools
 import itertools
 from collections.abc import Iterable
+from typing import Literal, get_args
 
 import pyarrow as pa
 
 from gpuboost.cli.engine import connect
 from gpuboost.cli.files import Cells
 
-ORDERS = ("dmy", "mdy", "ymd")
+Order = Literal["dmy", "mdy", "ymd"]
+ORDERS: tuple[str, ...] = get_args(Order)
 
 _CLOCKS = ("%H:%M", "%H:%M:%S", "%H:%M:%S.%f", "%I:%M %p", "%I:%M:%S %p", "%I:%M%p")
 _BY_ORDER = {
@@ -53,6 +55,7 @@ def read_dates(cells: Cells, order: str | None) -> Cells:
         r"^\d{4}[-/.]\d\d?[-/.]\d": f"coalesce({iso}, {_parsed(slashed, ['%Y/%m/%d'])})",
         r"^\d{4}-\d\d$": "try_strptime(cell, '%Y-%m')",
         r"^[A-Za-z]{3,9}[- ]\d{4}$": f"try_strptime({spaced}, ['%b %Y', '%B %Y'])",
+        r"^\d\d[A-Za-z]{3}\d{4}$": "try_strptime(cell, '%d%b%Y')",
         r"[A-Za-z]{3}.*\d\d": _parsed(spaced, _WITH_NAMES),
     }
     if order is not None:

@@ -4,6 +4,7 @@ import contextlib
 import dataclasses
 import itertools
 import json
+import re
 import time
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -86,16 +87,19 @@ def run_training(job: Job) -> None:
     with contextlib.ExitStack() as stack:
         file = open_data(job.data, job.layout, stack)
         _check_header(file, job)
-        valid_file = open_data(job.valid, job.layout, stack) if job.valid else None
+        if job.valid and job.valid != STANDARD_STREAM:
+            job.valid.stat()  # a wrong name fails before a large file is read
         plan = make_plan(file, job.roles, job.notation, task)
         streams = tables.is_large(plan) if job.streams is None else job.streams
         table = tables.Table(file, plan, streams, job.drops_unlabelled, stack)
         goal = choose_goal(table.targets, task, objective)
         Params.from_mapping(params := goal.params | job.params)
         data = table.dataset(goal.labels(table.targets, table.label))
+        with table.naming_rows():
+            _check_metrics(params, data)
         valid, evals = None, []
-        if valid_file:
-            valid = tables.Table(valid_file, plan, streams, job.drops_unlabelled, stack)
+        if job.valid:
+            valid = _read_valid(job.valid, job, plan, streams, stack)
             evals = [(valid.dataset(goal.labels(valid.targets, valid.label), data), _VALID)]
         _describe(table.label, plan, data, goal, streams)
 
@@ -133,6 +137,26 @@ def _check_header(file: DataFile, job: Job) -> None:
             f"{file.label} starts with {listed(file.names)}. Add --no-header if that is data, "
             "and otherwise --header"
         )
+
+
+def _check_metrics(params: dict[str, Any], data: Dataset) -> None:
+    """Otherwise an unsuitable one would fail only after the fit, or switch the trials off."""
+    if "eval_metric" in params:
+        task = pose_task(Params.from_mapping(params), data.labels, {}, SingleProcess())
+        for metric in task.metrics:
+            task.samples[0].check(metric.check)
+
+
+def _read_valid(
+    path: Path, job: Job, plan: Plan, streams: bool, stack: contextlib.ExitStack
+) -> tables.Table:
+    try:
+        file = open_data(path, job.layout, stack)
+        return tables.Table(file, plan, streams, job.drops_unlabelled, stack)
+    except ValueError as error:
+        if re.search(r"--(decimal|thousands|dates|encoding|skip|separator)", str(error)):
+            raise ValueError(f"{error}. Options apply to both files, so save them alike") from error
+        raise
 
 
 def _describe(label: str, plan: Plan, data: Dataset, goal: Goal, streams: bool) -> None:

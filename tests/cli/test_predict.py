@@ -86,6 +86,26 @@ def test_dates_and_numbers_are_read_as_in_training(shell, model):
     assert predicted(shell("predict model.json unclear.csv --decimal .")) == expected
 
 
+def test_dotted_dates_do_not_take_the_order_of_an_american_file(shell):
+    write("t.csv", text_of(FRAME, day=lambda day: f"{day:%m/%d/%Y}"))
+    model, unclear = shell.train("t.csv -t y"), FRAME[FRAME.day.dt.day <= 12]
+    write("new.csv", text_of(unclear, day=lambda day: f"{day:%d.%m.%Y}"))
+    assert "--dates dmy or mdy" in shell.refuses("predict model.json new.csv")
+    found = predicted(shell("predict model.json new.csv --dates dmy"))
+    assert found == model.predict(unclear).tolist()
+
+
+@pytest.mark.parametrize("cells", [["1", "2", "A"], ["1", "2", "3"]])
+def test_categories_that_look_like_numbers(shell, cells):
+    write_column(sorted(cells * 10))
+    shell.train("t.csv -t y --categorical x")
+    expected = predicted(shell("predict model.json t.csv"))
+    write_column(["1.0", "2.0", "9.0", "Z", ""], "new.csv")
+    result = shell("predict model.json new.csv")
+    assert predicted(result)[:2] == [expected[0], expected[10]]
+    assert "2 cells of 'x'" in result.err
+
+
 def test_unseen_categories_and_empty_rows_are_missing(shell, model):
     write("new.csv", ",".join(X) + "\n,12345,,,\n,,,,\n")
     result = shell("predict model.json new.csv")
@@ -104,9 +124,9 @@ def test_rows_keep_their_order_and_their_ids(shell, model, monkeypatch):
         options = {"sep": "\t" if "tsv" in name else ",", "float_precision": "round_trip"}
         is_csv = "parquet" not in name
         out = pd.read_csv(name, dtype={"id": str}, **options) if is_csv else pd.read_parquet(name)
-        assert list(out) == ["id", "prediction", "prediction_2"]
+        assert list(out) == ["id", "prediction_2", "prediction"]
         assert out.id.tolist() == frame.id.tolist()
-        assert out.prediction_2.tolist() == model.predict(frame).tolist()
+        assert out.prediction.tolist() == model.predict(frame).tolist()
     assert gzip.decompress(Path("out.csv.gz").read_bytes()) == Path("out.csv").read_bytes()
     assert shell("predict model.json t.csv --keep-all").rows[0] == [*FRAME, "prediction"]
 
@@ -132,7 +152,7 @@ def test_a_failure_leaves_the_earlier_output(shell, model, monkeypatch):
     write("cut.json", Path("model.json").read_bytes()[:-50])
     X.drop(columns="share").to_csv("narrow.csv", index=False)
     for arguments, cause in {
-        "model.json late.csv -o out.csv": "row 5,002: column 'price' holds numbers",
+        "model.json late.csv -o out.csv": "row 5,002: column 'price' should hold numbers",
         "model.json narrow.csv -o out.csv": "no column 'share' for the model",
         "cut.json t.csv -o out.csv": "damaged",
         "t.csv model.json -o out.csv": "not a model",

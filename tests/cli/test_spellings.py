@@ -42,6 +42,9 @@ AS_THEY_ARE = {
     "pandas' index": FRAME.to_csv(),
     **{word: text_of(FRAME, missing=word) for word in ("NA", "#N/A", "null", "NaN", " ")},
     "TRUE": text_of(FRAME, member=lambda value: str(value).upper()),
+    "German truth": text_of(FRAME, member=lambda value: "WAHR" if value else "FALSCH"),
+    "French truth": text_of(FRAME, member=lambda value: "VRAI" if value else "FAUX"),
+    "SAS dates": dated("%d%b%Y"),
     "exponents": text_of(FRAME, price=lambda value: f"{value:.6E}"),
     "percent": text_of(FRAME, share=lambda value: f"{value:.0%}"),
     "dollars": text_of(FRAME, price=lambda value: f"${value:.2f}".replace("$-", "-$")),
@@ -67,6 +70,7 @@ WITH_OPTIONS = {
     "title and gap": ("Sales, by day\n\nPrinted today\n" + CLEAN, "--skip 3"),
     "title in a sheet": ("Sales,,,,,\n,,,,,\n" + CLEAN, "--skip 2"),
     "sep line": ("sep=;\n" + text_of(FRAME, ";"), "--skip 1"),
+    "dots with the month first": (dated("%m.%d.%Y"), "--dates mdy"),
     "colons": (text_of(FRAME, ":"), "--separator :"),
     "decimal commas": (text_of(FRAME, ";", **COMMAS), "--decimal ,"),
     "quoted decimal commas": (text_of(FRAME, **COMMAS), "--decimal ,"),
@@ -133,16 +137,26 @@ def test_a_file_name_is_only_a_name(shell, expected, name):
         (CLEAN + "1,2,3,4,5,6,7\n", "7 cells in line 122"),
         (CLEAN + CLEAN.replace("\n", ",1\n"), "7 cells in line 122"),
         (CLEAN + "Total\n", "1 cell in line 122"),
-        (CLEAN + '1,"open,2024-01-01,1,True,1\n', 'stray " in line 122'),
-        (inserted(LINES[0]), "row 41: column"),
-        (text_of(FRAME, missing="#DIV/0!"), "column 'price' holds numbers, but also '#DIV/0!'"),
-        (inserted("1,x,31/31/2024,1,True,1\n"), "'day' holds dates, but also '31/31/2024'"),
-        (dated("%d/%m/%Y") + "1,x,12/31/2024,1,True,1\n", "holds dmy dates, but also '12/31/2024'"),
+        (CLEAN + '1,"open,2024-01-01,1,True,1\n', 'stray " or a huge cell in line 122'),
+        (inserted(LINES[0]), "row 41 repeats the header"),
+        (CLEAN + f",Total,,,,{FRAME.y.sum():.0f}\n", "row 122: 'y' is the total"),
+        (inserted(f",,,,,{FRAME.y.sum()}\n", 1), "row 2: 'y' is the total"),
+        (FRAME.to_csv(index_label=False), "row.names = FALSE"),
+        (
+            text_of(FRAME, missing="#DIV/0!"),
+            "column 'price' should hold numbers, but has '#DIV/0!'",
+        ),
+        (inserted("1,x,31/31/2024,1,True,1\n"), "'day' should hold dates, but has '31/31/2024'"),
+        (
+            dated("%d/%m/%Y") + "1,x,12/31/2024,1,True,1\n",
+            "should hold dmy dates, but has '12/31/2024'",
+        ),
         (CLEAN.replace("share", "price"), "several columns named 'price'"),
         (CLEAN.replace("share", "y"), "several columns named 'y'"),
         ("", "is empty"),
         (LINES[0], "no rows"),
         (b"PK\x03\x04" + bytes(60), "Excel workbook"),
+        ('{\n  "y": [1, 2]\n}', "is JSON"),
         (b"PAR1" + bytes(60), "damaged Parquet"),
         (gzip.compress(CLEAN.encode()), "is compressed"),
         (bytes(range(255, -1, -1)), "--encoding"),
@@ -160,11 +174,37 @@ def test_an_archive_that_is_cut_short_is_refused(shell):
     assert "t.csv.gz is damaged" in shell.refuses("train t.csv.gz -t y -o model.json")
 
 
+def test_a_value_given_as_the_target_does_not_mark_a_header(shell):
+    write("t.csv", CLEAN)
+    assert "has no column 'Köln'" in shell.refuses("train t.csv -t Köln -o m.json")
+
+
+def test_a_series_that_doubles_has_no_total(shell):
+    write("t.csv", "x,y\n" + "".join(f"{power},{2**power}\n" for power in range(20)))
+    assert shell.train("t.csv -t y").n_features_in_ == 1
+
+
+def test_decimal_commas_without_a_header_are_not_separators(shell):
+    write("t.csv", "".join(f"{row % 3},5;{row % 4},25;{row},75\n" for row in range(30)))
+    assert "--separator" in shell.refuses("train t.csv -t 2 -o m.json --no-header --decimal ,")
+    model = shell.train("t.csv -t 2 --no-header --decimal , --separator ';'")
+    assert model.n_features_in_ == 2
+    assert not model.booster_.schema.categories
+
+
+def test_a_validation_file_must_be_saved_alike(shell):
+    write("t.csv", CLEAN)
+    write("v.csv", text_of(FRAME, ";", **COMMAS))
+    assert "save them alike" in shell.refuses("train t.csv -t y -o m.json --valid v.csv")
+
+
 def test_a_fault_far_down_a_file_is_found(shell, monkeypatch):
     monkeypatch.setattr(files, "BATCH_CELLS", 1)
     top = "x,y\n" + "".join(f"{row % 977},{row}.5\n" for row in range(50_000))
     write("t.csv", top + "oops,1\n")
-    assert "row 50,002: column 'x' holds numbers" in shell.refuses("train t.csv -t y -o m.json")
+    assert "row 50,002: column 'x' should hold numbers" in shell.refuses(
+        "train t.csv -t y -o m.json"
+    )
     write("t.csv", top + "1,2,3\n")
     assert "3 cells in line 50,002" in shell.refuses("train t.csv -t y -o m.json")
     write("t.csv", top.encode() + b"\xe9,1\n")
@@ -192,6 +232,7 @@ def test_late_rows_can_settle_the_order_of_dates(shell, monkeypatch):
         (["01/02/2024", "01/03/2024"], "--dates dmy or mdy"),
         ([f"{weight} kg" for weight in range(30)], "numbers with units, such as '0 kg'"),
         (["7. März 2024", "8. Mai 2024"], "Write it like 2024-01-31"),
+        (["15-janv-23", "16-févr.-23"], "Write it like 2024-01-31"),
         (["Jan 1st, 2024", "Feb 2nd, 2024"], "Write it like 2024-01-31"),
         (["2024年1月5日", "2024年2月6日"], "Write it like 2024-01-31"),
         ([*(f"{i},5" for i in range(30)), *"abcdefghijkl"], "--decimal ,"),
