@@ -112,6 +112,10 @@ def _import_cupy(driver_version: int) -> ModuleType:
         raise DeviceError(
             f"CuPy cannot be imported ({error}). Install gpuboost with its {extra} extra"
         ) from error
+    except OSError as error:
+        raise DeviceError(
+            f"CuPy cannot start ({error}). Set CUPY_CACHE_DIR to a folder that can be written"
+        ) from error
 
 
 def _match_cards(nvml: ModuleType, cupy: ModuleType) -> list[Card]:

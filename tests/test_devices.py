@@ -1,5 +1,6 @@
 import subprocess
 import sys
+from types import SimpleNamespace
 
 import pynvml
 import pytest
@@ -43,6 +44,15 @@ def no_cupy(simulate, monkeypatch):
     monkeypatch.setitem(sys.modules, "cupy", None)
 
 
+def no_cupy_cache(simulate, monkeypatch):
+    def import_module(name):
+        if name == "cupy":
+            raise PermissionError("'/.cupy'")
+        return sys.modules[name]
+
+    monkeypatch.setattr(devices, "importlib", SimpleNamespace(import_module=import_module))
+
+
 def hidden(simulate, monkeypatch):
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
 
@@ -71,6 +81,7 @@ def no_nvrtc(simulate, monkeypatch):
     [
         (no_driver, "no NVIDIA driver answered.*Driver Not Loaded", False),
         (no_nvml_library, "no NVIDIA driver answered.*Library Not Found", False),
+        (no_cupy_cache, "CUPY_CACHE_DIR", True),
         (no_card, "reports no GPU", False),
         (hidden, "CUDA_VISIBLE_DEVICES hides every GPU", False),
         (no_nvml_package, "pip install nvidia-ml-py", True),

@@ -73,6 +73,8 @@ class _Search:
             recipe = self._recipes()[0]
             rounds = most_rounds(recipe.params["learning_rate"])
             return self._train([recipe.changed(n_estimators=rounds)])
+        if params.eval_metric is not None:  # a part that it cannot score is merely passed over
+            self._task.metrics[-1].check(self._task.samples[0])
         holdout = hold_out(self._data, self._task, params.random_state or 0)
         if not holdout.pairs:
             if not self._evals:

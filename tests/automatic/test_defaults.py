@@ -106,6 +106,11 @@ def test_a_callback_sees_only_the_final_rounds(brief):
     assert seen == [(round, round + 1) for round in range(6)]
 
 
+def test_a_metric_that_does_not_suit_the_labels_is_refused():
+    with pytest.raises(ValueError, match="mape"):
+        GPUBoostRegressor(eval_metric="mape").fit(X, Y)
+
+
 def test_a_time_limit_leaves_a_model():
     assert GPUBoostClassifier(time_limit=1e-6).fit(X, Y).booster_.n_rounds == 1
 
