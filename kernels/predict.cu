@@ -41,6 +41,19 @@ __device__ __forceinline__ auto prepare_keys(const Chunk& chunk, const Compact& 
   };
 }
 
+// Copying a struct would load its fields apart, however it is aligned.
+__device__ __forceinline__ TreeNode load_node(const TreeNode* address) {
+  TreeNode node;
+  if constexpr (sizeof(TreeNode) == sizeof(u64)) {
+    const u64 bits = __ldg(reinterpret_cast<const u64*>(address));
+    memcpy(&node, &bits, sizeof(node));
+  } else {
+    const ulonglong2 bits = __ldg(reinterpret_cast<const ulonglong2*>(address));
+    memcpy(&node, &bits, sizeof(node));
+  }
+  return node;
+}
+
 __device__ __forceinline__ u32 child(const TreeNode& node, SlotKey key, const u32* sets) {
   bool is_right = key >= SlotKey(node.threshold);
   if (HAS_SETS && key < SlotKey(CODES))
@@ -67,7 +80,7 @@ __device__ __forceinline__ void for_each_leaf(const Compact& forest, Keys key_of
       TreeNode reached[TREES_IN_FLIGHT];
       SlotKey keys[TREES_IN_FLIGHT];
 #pragma unroll
-      for (int j = 0; j < TREES_IN_FLIGHT; ++j) reached[j] = nodes[roots[j] + at[j]];
+      for (int j = 0; j < TREES_IN_FLIGHT; ++j) reached[j] = load_node(nodes + (roots[j] + at[j]));
 #pragma unroll
       for (int j = 0; j < TREES_IN_FLIGHT; ++j) keys[j] = key_of(reached[j].slot);
       moved = 0;

@@ -51,7 +51,8 @@ struct Stack {
   }
 };
 
-// `keys` and `sums` start at this thread's row.
+// `keys` and `sums` start at this thread's row. No other thread touches these sums, so they keep
+// their order. An atomic whose result is unused only spares this one the wait for a load.
 __device__ __forceinline__ void sweep_tree(const Chunk& chunk, const ShapPlan& plan, int index,
                                            const i64* keys, Stack stack, f64* sums) {
   const Split* splits = reinterpret_cast<const Split*>(plan.splits);
@@ -113,14 +114,15 @@ __device__ __forceinline__ void sweep_tree(const Chunk& chunk, const ShapPlan& p
       total += effects[q];
     }
     const int column = split.column;
-    sums[(INTERACTIONS ? pair_slot(column, column) : column) * chunk.n_rows] += total * lean;
+    const i64 slot = INTERACTIONS ? pair_slot(column, column) : column;
+    atomicAdd(sums + slot * chunk.n_rows, total * lean);
 
     for (int above = split.parent; INTERACTIONS && above >= 0; above = splits[above].parent) {
       if (splits[above].column == column) continue;
       total = 0.0;
 #pragma unroll
       for (int q = 0; q < WIDTH; ++q) total += effects[q] * stack.at(splits[above].level, SWAY + q);
-      sums[pair_slot(column, splits[above].column) * chunk.n_rows] += total * lean;
+      atomicAdd(sums + pair_slot(column, splits[above].column) * chunk.n_rows, total * lean);
     }
   }
 }

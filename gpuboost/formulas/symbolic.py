@@ -174,7 +174,7 @@ def print_record(record: type[Record]) -> str:
     name, dtype = record.__name__, record.dtype()
     fields = "".join(f"  {C_TYPES[dtype[field]]} {field};\n" for field in dtype.names or ())
     check = f'static_assert(sizeof({name}) == {dtype.itemsize}, "layout of {name}");'
-    # A record of 8 or 16 bytes that is aligned to its size loads in one instruction.
+    # So aligned, a record can be loaded as one word. A plain copy may still take it field by field.
     aligned = f"alignas({dtype.itemsize}) " if dtype.itemsize in (8, 16) else ""
     return f"struct {aligned}{name} {{\n{fields}}};\n{check}\n"
 

@@ -63,6 +63,13 @@ def compile_module(name, architecture):
     return report.decode(), binary
 
 
+def disassemble(binary, folder):
+    (folder / "module.cubin").write_bytes(binary)
+    files = importlib.metadata.files("nvidia-cuda-nvdisasm")
+    tool = next(file.locate() for file in files if file.name == "nvdisasm")
+    return subprocess.check_output([tool, "-c", folder / "module.cubin"], text=True)
+
+
 @pytest.mark.parametrize("architecture", ARCHITECTURES)
 @pytest.mark.parametrize("name", MODULES)
 def test_compiles_without_spills_or_warnings(name, architecture):
@@ -81,9 +88,25 @@ def test_histograms_use_native_atomics_and_fit(name, architecture, tmp_path):
         reserved = 1024  # by the driver, for each block
         assert static + reserved + source.table_bytes(width) <= source.search_bytes(width)
 
-    (tmp_path / "module.cubin").write_bytes(binary)
-    files = importlib.metadata.files("nvidia-cuda-nvdisasm")
-    tool = next(file.locate() for file in files if file.name == "nvdisasm")
-    listing = subprocess.check_output([tool, "-c", tmp_path / "module.cubin"], text=True)
+    listing = disassemble(binary, tmp_path)
     assert set(re.findall(r"\bATOMS[.\w]*", listing)) == {"ATOMS.ADD"}
     assert not re.search(r"\bATOM\S*\.CAS", listing)
+
+
+@pytest.mark.parametrize("architecture", [75, 90])
+@pytest.mark.parametrize(("nodes", "bits"), [((4, True), 64), ((4, False), 128), ((8, False), 128)])
+def test_a_step_down_a_tree_is_one_load(nodes, bits, architecture, tmp_path):
+    _, binary = compile_module(f"predict, {nodes=}, shared=True, sets=False", architecture)
+    listing = disassemble(binary, tmp_path)
+    blocks = re.split(r"^\.L_\w+:|\bBRA\b", listing, flags=re.M)
+    steps = [block for block in blocks if re.search(r"\bLDS\b", block)]  # which read the keys
+    assert steps
+    for step in steps:
+        assert re.findall(r"\bLDG\.E(?:\.(\d+))?", step) == [str(bits)] * 4, step
+
+
+def test_shap_adds_without_waiting_for_a_load(tmp_path):
+    name = f"shap, points={plan.WIDTHS[0]}, pairs=True, shared=True"
+    listing = disassemble(compile_module(name, 90)[1], tmp_path)
+    assert re.search(r"\bREDG?\.E\.ADD\.F64\.RN", listing)
+    assert not re.search(r"\bATOM", listing)

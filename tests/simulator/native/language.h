@@ -53,6 +53,12 @@ struct WrappingAdd {
 };
 
 template <class T>
+struct RoundedAdd {
+  T value;
+  __attribute__((always_inline)) T operator()(T old) const { return old + value; }
+};
+
+template <class T>
 struct Larger {
   T value;
   __attribute__((always_inline)) T operator()(T old) const { return old < value ? value : old; }
@@ -113,6 +119,7 @@ inline int __any_sync(unsigned mask, int vote, simt::Site site = simt::caller())
 SIMT_ATOMIC(atomicAdd, int, WrappingAdd)
 SIMT_ATOMIC(atomicAdd, unsigned, WrappingAdd)
 SIMT_ATOMIC(atomicAdd, unsigned long long, WrappingAdd)
+SIMT_ATOMIC(atomicAdd, double, RoundedAdd)
 SIMT_ATOMIC(atomicMax, int, Larger)
 SIMT_ATOMIC(atomicMax, unsigned, Larger)
 SIMT_ATOMIC(atomicMax, long long, Larger)
@@ -175,3 +182,11 @@ T __ldg(const T* address) {
   static_assert(!__is_class(T), "CUDA has no __ldg for a struct of one's own");
   return *address;
 }
+
+struct alignas(16) ulonglong2 {
+  unsigned long long x, y;
+};
+
+inline ulonglong2 __ldg(const ulonglong2* address) { return {address->x, address->y}; }
+
+#define memcpy __builtin_memcpy
