@@ -65,9 +65,9 @@ class Run:
         return self.scores[-count:]
 
     def _train(self, rounds: range) -> None:
+        rates = list(map(self._params.rate_at, rounds))  # a user's code, so not on our stream
         with self._backend.active():
-            for round in rounds:
-                rate = self._params.rate_at(round)
+            for round, rate in zip(rounds, rates, strict=True):
                 grow_round(self._backend, self._collective, self._problem, round, rate)
             steps, scores = self._backend.collect(), self._backend.scorer.collect()
         self._collective.confirm()
@@ -202,12 +202,13 @@ def open_run(
 
         def on_gpu(card: devices.Card) -> Backend:
             from gpuboost.backends.cuda.backend import CudaBackend
-            from gpuboost.backends.cuda.gpu import open_gpu
+            from gpuboost.backends.cuda.gpu import hold_gpu
 
             problem = pose()[0]
             with contextlib.ExitStack() as attempt:
-                gpu = attempt.enter_context(open_gpu(card))
-                backend = CudaBackend(problem, pool, gpu, collective)
+                gpu = attempt.enter_context(hold_gpu(card))
+                with gpu.current():
+                    backend = CudaBackend(problem, pool, gpu, collective)
                 resources.push(attempt.pop_all())
             return backend
 

@@ -2,6 +2,7 @@
 
 import contextlib
 import importlib
+import math
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any, Self
 
@@ -55,6 +56,17 @@ def _finished(make: Callable[[Any], Any], ordinal: int) -> Any:
     return array
 
 
+def _result(make: Callable[[Any], Any], shape: tuple[int, ...], dtype: Any, card: Card) -> Any:
+    try:
+        return _finished(make, card.ordinal)
+    except MemoryError as error:
+        n_bytes = math.prod(shape) * np.dtype(dtype).itemsize
+        raise DeviceError(
+            f"a result of shape {shape} needs {n_bytes:,} bytes of GPU memory. "
+            "Pass fewer rows at a time"
+        ) from error
+
+
 def to_host(obj: Any) -> Any:
     """A NumPy copy of an array on a GPU. Anything else is returned as it is."""
     if not is_on_gpu(obj):
@@ -74,7 +86,7 @@ def beside(features: Any, result: Any) -> Any:
     home = home_of(features)
     if home is None or not isinstance(result, np.ndarray):
         return result
-    return _finished(lambda cupy: cupy.asarray(result), home.ordinal)
+    return _result(lambda cupy: cupy.asarray(result), result.shape, result.dtype, home)
 
 
 def pick(values: Array, indices: Any) -> Any:
@@ -181,6 +193,6 @@ class DeviceArray(ChunkedTable):
         can_reach = self.size and self._is_long
         return columns_reaching(self, bound) if can_reach else np.empty(0, np.intp)
 
-    def new_result(self, n_columns: int, dtype: Any) -> Any:
-        """An empty CuPy array on this card, with a row for each of these."""
-        return _finished(lambda cupy: cupy.empty((len(self), n_columns), dtype), self.card.ordinal)
+    def new_result(self, shape: tuple[int, ...], dtype: Any) -> Any:
+        """An empty CuPy array on this card."""
+        return _result(lambda cupy: cupy.empty(shape, dtype), shape, dtype, self.card)

@@ -7,7 +7,7 @@ from types import SimpleNamespace
 import numpy as np
 
 from .devices import Cards
-from .errors import KernelError
+from .errors import CUDARuntimeError, KernelError
 
 DLPACK_CUDA = 2
 
@@ -21,7 +21,10 @@ class Arrays:
     def empty(self, shape, dtype=float, order="C"):
         dtype, memory = np.dtype(dtype), self._cards.memory
         n_bytes = max(int(np.prod(shape)) * dtype.itemsize, 1)
-        block = (ctypes.c_ubyte * n_bytes).from_address(memory.malloc(n_bytes))
+        try:
+            block = (ctypes.c_ubyte * n_bytes).from_address(memory.malloc(n_bytes))
+        except CUDARuntimeError as error:
+            raise MemoryError(n_bytes) from error  # the base of CuPy's OutOfMemoryError
         weakref.finalize(block, memory.free, ctypes.addressof(block)).atexit = False
         return ndarray(np.ndarray(shape, dtype, block, order=order), self, self._current())
 
@@ -99,6 +102,12 @@ class ndarray:
         self._wait("memset")
         plain = (getattr(argument, "_values", argument) for argument in arguments)
         return self._arrays.asarray(function(self._values, *plain))
+
+    def __imul__(self, factor):
+        """Waits in the current stream, so that a reader who does not wait gets the old values."""
+        queues, values = self._arrays._cards.queues, self._values
+        queues.submit(queues.user_stream().ptr, lambda: np.multiply(values, factor, out=values))
+        return self
 
     def __array_function__(self, function, types, arguments, options):
         assert function is np.concatenate

@@ -104,7 +104,7 @@ def _cuda_module(cards: Cards) -> ModuleType:
         Device=_bound(Device, _cards=cards),
         Stream=_bound(Stream, _queues=cards.queues),
         Event=_bound(Event, _queues=cards.queues),
-        get_current_stream=cards.queues.user_stream,
+        get_current_stream=cards.queues.get_current_stream,
         get_elapsed_time=get_elapsed_time,
     )
 

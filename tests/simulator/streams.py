@@ -21,7 +21,7 @@ class Queues:
         self.current = _Current()
         self._pending: dict[int, deque[Work]] = {}
         self._handles = itertools.count(1)
-        self._user_streams: dict[int, Stream] = {}
+        self._default_streams: dict[int, Stream] = {}
         self._running = False
         self._deferred: deque[Work] = deque()
 
@@ -32,22 +32,31 @@ class Queues:
             return handle
 
     def current_stream(self) -> "Stream":
-        if not self.current.streams:
+        """The stream of a launch, which must have been chosen."""
+        streams = self.current.streams
+        if not streams:
             raise KernelError("no stream is current, and the default stream is not offered")
-        stream = self.current.streams[-1]
-        if stream._device != self.current.devices[-1]:
-            raise KernelError(f"the current stream belongs to device {stream._device}")
-        return stream
+        if self.current.devices[-1] not in streams:
+            raise KernelError(f"the current stream belongs to device {min(streams)}")
+        return streams[self.current.devices[-1]]
+
+    def get_current_stream(self, device_id: int = -1) -> "Stream":
+        device = self.current.devices[-1] if device_id < 0 else device_id
+        return self.current.streams.get(device) or self.default_stream(device)
 
     def user_stream(self, device_id: int = -1) -> "Stream":
-        """Stands for the stream in which a user's own arrays are made."""
-        device = self.current.devices[-1] if device_id < 0 else device_id
+        """The stream in which a user's own arrays are made."""
         if self.current.streams:
             raise KernelError("CuPy's pool would keep this memory for a stream that is soon gone")
-        if device not in self._user_streams:
-            bound = type("Stream", (Stream,), {"_queues": self})
-            self._user_streams[device] = bound(non_blocking=True)
-        return self._user_streams[device]
+        return self.get_current_stream(device_id)
+
+    def default_stream(self, device: int) -> "Stream":
+        with self.lock:
+            if device not in self._default_streams:
+                stream = type("Stream", (Stream,), {"_queues": self})(non_blocking=True)
+                stream._device = device
+                self._default_streams[device] = stream
+            return self._default_streams[device]
 
     def catch_up(self, mark: "_Mark") -> None:
         """From within one stream's work, run another's until it has reached `mark`."""
@@ -99,7 +108,8 @@ class Queues:
 
 class _Current(threading.local):
     def __init__(self) -> None:
-        self.streams: list[Stream] = []
+        self.streams: dict[int, Stream] = {}  # by device, unless its default stream is current
+        self.entered: list[Stream] = []
         self.devices = [0]
 
 
@@ -115,11 +125,24 @@ class Stream:
         self._device = self._queues.current.devices[-1]
 
     def __enter__(self) -> Self:
-        self._queues.current.streams.append(self)
-        return self
+        self._queues.current.entered.append(self)
+        return self.use()
 
     def __exit__(self, *exception: object) -> None:
-        self._queues.current.streams.pop()
+        """As in CuPy, this goes back to the enclosing `with`, and forgets any `use`."""
+        entered = self._queues.current.entered
+        entered.pop()
+        outer = (stream for stream in reversed(entered) if stream._device == self._device)
+        next(outer, self._queues.default_stream(self._device)).use()
+
+    def use(self) -> Self:
+        current = self._queues.current
+        if self._device != current.devices[-1]:
+            raise KernelError(f"the stream belongs to device {self._device}")
+        current.streams[self._device] = self
+        if self is self._queues.default_stream(self._device):
+            del current.streams[self._device]
+        return self
 
     def synchronize(self) -> None:
         self._queues.synchronise(self.ptr)

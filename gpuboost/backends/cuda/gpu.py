@@ -7,10 +7,11 @@ user's other code too and keeps what is freed.
 import contextlib
 import ctypes
 import importlib
+import itertools
 import threading
 import weakref
 from collections.abc import Callable, Iterator
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import DTypeLike
@@ -21,23 +22,44 @@ from gpuboost.backends.cuda.memory import Allocation, Buffer
 from gpuboost.backends.cuda.source import OPTIONS, ROW_THREADS
 from gpuboost.devices import Card, DeviceError
 
+T = TypeVar("T")
+
+_ALIGNMENT = 256  # as of every CUDA allocation
 _ROW_BLOCKS = 8  # on a multiprocessor
 _OPTING_IN = threading.Lock()
 
 
 @contextlib.contextmanager
-def open_gpu(card: Card) -> Iterator["Gpu"]:
-    """Make `card` and a new stream current. All memory is returned at the end, come what may."""
+def hold_gpu(card: Card) -> Iterator["Gpu"]:
+    """A job with a new stream, for work inside `Gpu.current`. It frees its memory, come what may.
+
+    The stream starts after all that the caller has queued on this card, which may write to arrays
+    that the job reads.
+    """
     cupy = importlib.import_module("cupy")
-    with contextlib.ExitStack() as stack:
+    with contextlib.ExitStack() as cleanup:
         try:
-            device = stack.enter_context(cupy.cuda.Device(card.ordinal))
-            stream = stack.enter_context(cupy.cuda.Stream(non_blocking=True))
-            gpu = Gpu(cupy, card, device, stream, stack)
+            with cupy.cuda.Device(card.ordinal) as device:
+                stream = cupy.cuda.Stream(non_blocking=True)
+                gpu = Gpu(cupy, card, device, stream, cleanup)
+                callers_work = gpu.event()
+                callers_work.record(cupy.cuda.get_current_stream())
+                gpu.wait_for(callers_work)
         except cupy.cuda.runtime.CUDARuntimeError as error:
             raise DeviceError(f"CUDA cannot start on {card.name} ({error})") from error
+        try:
+            yield gpu
+            stream.synchronize()
+        finally:
+            with gpu.card_current():
+                cleanup.close()
+
+
+@contextlib.contextmanager
+def open_gpu(card: Card) -> Iterator["Gpu"]:
+    """A job whose card and stream are current from its start to its end."""
+    with hold_gpu(card) as gpu, gpu.current():
         yield gpu
-        stream.synchronize()
 
 
 def _release(free: Callable[[int], None], address: int, failure: type[Exception]) -> None:
@@ -51,6 +73,7 @@ class Gpu:
     ) -> None:
         self._cupy, self._runtime, self._stream = cupy, cupy.cuda.runtime, stream
         self._cleanup = cleanup
+        self._callers = contextlib.ExitStack()  # closing it restores the caller's card and stream
         self.card = card
         self._free_bytes: int = device.mem_info[0]
         self._used_bytes = 0
@@ -61,11 +84,30 @@ class Gpu:
         self._pending: list[tuple[Buffer, Array | None]] = []
         self._modules: dict[str, Any] = {}
 
+    def card_current(self) -> Any:
+        """A context that is enough for copies, which name their stream."""
+        return self._cupy.cuda.Device(self.card.ordinal)
+
+    def _enter(self) -> None:
+        self._callers.enter_context(self.card_current())
+        # The end of `with stream` would forget a stream that the caller has chosen with `use`.
+        self._callers.callback(self._cupy.cuda.get_current_stream().use)
+        self._stream.use()
+
     @contextlib.contextmanager
     def current(self) -> Iterator[None]:
-        """Make this job's card and stream current again, after another job has been opened."""
-        with self._cupy.cuda.Device(self.card.ordinal), self._stream:
+        """Make this job's card and stream current, and then the caller's again. Never nested."""
+        with self._callers:
+            self._enter()
             yield
+
+    def as_caller(self, function: Callable[[], T]) -> T:
+        """From inside `current`, run what may be a user's code on the caller's card and stream."""
+        self._callers.close()
+        try:
+            return function()
+        finally:
+            self._enter()
 
     @property
     def spare_bytes(self) -> int:
@@ -86,27 +128,47 @@ class Gpu:
         """Declare a buffer that starts as a copy of `array`."""
         return self._declare(array.size, array.dtype, array)
 
-    def commit(self) -> None:
-        """Allocate all that was declared, or say how much memory that would take."""
+    def commit(self, *, packed: bool = False) -> None:
+        """Allocate all that was declared, or say how much memory that would take.
+
+        `packed` constants share one allocation, which is quicker for a short job.
+        """
         pending, self._pending = [item for item in self._pending if item[0].size], []
-        needed, free = self._used_bytes, self._free_bytes
-        shortage = DeviceError(
-            f"the job needs {needed:,} bytes of GPU memory, and {self.card.name} has {free:,} free"
-        )
-        if needed > free:
-            raise shortage
+        if self._used_bytes > self._free_bytes:
+            raise self._shortage()
+        if packed:
+            self._allocate([buffer for buffer, array in pending if array is not None])
+        sources = []  # which must live until the wait
         for buffer, array in pending:
-            try:
-                buffer.allocation.address = self._runtime.malloc(buffer.n_bytes)
-            except self._runtime.CUDARuntimeError as error:
-                raise shortage from error
-            self._cleanup.callback(
-                _release, self._runtime.free, buffer.address, self._runtime.CUDARuntimeError
-            )
+            if not buffer.address:
+                self._allocate([buffer])
             if array is None:
                 self.clear(buffer)
             else:
-                self.upload(buffer, array)
+                sources.append(np.ascontiguousarray(array))
+                self.start_upload(buffer, sources[-1])
+        if sources:
+            self._stream.synchronize()
+
+    def _shortage(self) -> DeviceError:
+        return DeviceError(
+            f"the job needs {self._used_bytes:,} bytes of GPU memory, "
+            f"and {self.card.name} has {self._free_bytes:,} free"
+        )
+
+    def _allocate(self, buffers: list[Buffer]) -> None:
+        """One block for all. An unwritten gap follows each, in which checkers see a stray read."""
+        if not buffers:
+            return
+        spans = ((buffer.n_bytes // _ALIGNMENT + 2) * _ALIGNMENT for buffer in buffers[:-1])
+        offsets, runtime = [0, *itertools.accumulate(spans)], self._runtime
+        try:
+            address = runtime.malloc(offsets[-1] + buffers[-1].n_bytes)
+        except runtime.CUDARuntimeError as error:
+            raise self._shortage() from error
+        self._cleanup.callback(_release, runtime.free, address, runtime.CUDARuntimeError)
+        for buffer, offset in zip(buffers, offsets, strict=True):
+            buffer.allocation.address = address + offset
 
     def pinned(self, n_bytes: int) -> Array:
         """Page-locked host bytes, which upload while the host goes on.

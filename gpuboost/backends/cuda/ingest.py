@@ -1,5 +1,6 @@
 """Bring a table to the kernels a chunk at a time, so that it never has to fit on the GPU whole."""
 
+import functools
 import itertools
 from collections.abc import Iterator, Sequence
 from typing import Any
@@ -93,7 +94,9 @@ class Ingest:
             return
         for _, is_free in self._landings:
             is_free.record()
-        for offset, table in host_chunks(features, self._pool):
+        read = functools.partial(next, host_chunks(features, self._pool), None)
+        while part := self._gpu.as_caller(read):  # batches may come from a user's generator
+            offset, table = part
             send: Any = self._send_sparse if isinstance(table, SparseTable) else self._send_dense
             for first, stop in self._bounds(table):
                 self._landings.reverse()

@@ -39,7 +39,7 @@ def with_forest(
     """
     width, dtype = (len(forest.trees), "i4") if margins is None else (margins.shape[1], "f8")
     if isinstance(features, DeviceArray) and features.card.ordinal == card.ordinal:
-        result = features.new_result(width, dtype)
+        result = features.new_result((len(features), width), dtype)
     else:
         result = np.empty((len(features), width), dtype)
     if not result.size:
@@ -52,7 +52,7 @@ def with_forest(
             max_rows = min(2 * walk.wave_rows, max(RESULT_BYTES // result[0].nbytes, 1))
         ingest = Ingest(gpu, pool, [features], max_rows, _CHUNK_SCALE)
         outlet = _Outlet(gpu, pool, result, ingest.chunk_rows(features))
-        gpu.commit()
+        gpu.commit(packed=True)
         for chunk in ingest.chunks(features):
             rows = slice(chunk["first_row"], chunk["first_row"] + chunk["n_rows"])
             out = outlet.room_for(rows)

@@ -12,7 +12,7 @@ from gpuboost.backends.cuda.ingest import Chunk, Ingest
 from gpuboost.backends.cuda.memory import Buffer, foreign
 from gpuboost.backends.cuda.source import ROW_THREADS, join
 from gpuboost.data.sparse import Features
-from gpuboost.devices import Card, DeviceError
+from gpuboost.devices import Card
 from gpuboost.explain import formulas, walk
 from gpuboost.explain.plan import Plan, Point, Sweep
 from gpuboost.formulas.symbolic import print_record
@@ -57,13 +57,7 @@ def shap_source(width: int, interactions: bool, in_shared: bool) -> str:
 
 def device_result(features: Any, shape: tuple[int, ...]) -> Any:
     """An empty CuPy array beside a `DeviceArray`."""
-    try:
-        return features.new_result(math.prod(shape[1:]), np.float64).reshape(shape)
-    except MemoryError as error:
-        raise DeviceError(
-            f"SHAP values of shape {shape} need {8 * math.prod(shape):,} bytes of GPU memory. "
-            "Explain fewer rows at a time"
-        ) from error
+    return features.new_result(shape, np.float64)
 
 
 def fill_shap(
@@ -82,7 +76,7 @@ def fill_shap(
             room = gpu.zeros(chunk_rows * row_size, np.float64)
         else:
             room = foreign(result.data.ptr, result.size, result.dtype)
-        gpu.commit()
+        gpu.commit(packed=True)
         for chunk in ingest.chunks(features):
             rows = slice(chunk["first_row"], chunk["first_row"] + chunk["n_rows"])
             out = room.part(0 if is_host else rows.start * row_size, chunk["n_rows"] * row_size)

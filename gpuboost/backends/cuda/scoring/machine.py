@@ -41,15 +41,24 @@ class CudaMachine:
         self.steps: list[Step] = []
         self._unbound: list[functools.partial[Launch]] = []
         self._launches: list[Launch] = []
+        self._own: set[Step] = set()
 
     def bind(self) -> None:
         self._launches = [bind() for bind in self._unbound]
+
+    def _append(self, step: Step) -> None:
+        self._own.add(step)
+        self.steps.append(step)
+
+    def guarded(self, step: Step) -> Step:
+        """A step that is not the machine's own calls Python, such as a user's objective."""
+        return step if step in self._own else functools.partial(self._gpu.as_caller, step)
 
     def _launch(self, source: str, name: str, shape: tuple[int, ...], /, **arguments: Any) -> None:
         grid, index = (self._gpu.row_blocks(shape[1]), shape[0]), len(self._unbound)
         bind = functools.partial(self._gpu.bind, source, name, grid, ROW_THREADS, **arguments)
         self._unbound.append(bind)
-        self.steps.append(lambda: self._launches[index]())
+        self._append(lambda: self._launches[index]())
 
     def zeros(self, shape: tuple[int, ...], dtype: DTypeLike = np.float64) -> DeviceArray:
         return DeviceArray(self._gpu.zeros(math.prod(shape), dtype), shape)
@@ -61,10 +70,12 @@ class CudaMachine:
         return DeviceArray(memory.buffer.part(first, size), (size,))
 
     def read(self, memory: DeviceArray) -> Array:
-        return self._gpu.download(memory.buffer).reshape(memory.shape)
+        with self._gpu.card_current():
+            return self._gpu.download(memory.buffer).reshape(memory.shape)
 
     def write(self, memory: DeviceArray, array: Array) -> None:
-        self._gpu.upload(memory.buffer, array)
+        with self._gpu.card_current():
+            self._gpu.upload(memory.buffer, array)
 
     def each(self, stage: Stage, data: Any, shape: tuple[int, ...]) -> None:
         self._launch(
@@ -75,11 +86,11 @@ class CudaMachine:
         code, (n_outputs, n_rows) = scoring_source(), values.shape
         largest, totals = (sums.buffer.part(first, n_outputs) for first in (0, n_outputs))
         common = {"values": values.buffer, "n_rows": n_rows, "largest": largest}
-        self.steps.append(functools.partial(self._gpu.clear, sums.buffer))
+        self._append(functools.partial(self._gpu.clear, sums.buffer))
         self._launch(code, "find_largest", values.shape, **common)
-        self.steps.append(functools.partial(self._collective.max, largest))
+        self._append(functools.partial(self._collective.max, largest))
         self._launch(code, "add_fixed_point", values.shape, **common, bits=bits, totals=totals)
-        self.steps.append(functools.partial(self._collective.sum, totals))
+        self._append(functools.partial(self._collective.sum, totals))
 
     def normalise(
         self, margins: DeviceArray, normalisers: DeviceArray, winners: DeviceArray

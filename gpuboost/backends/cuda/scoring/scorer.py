@@ -23,6 +23,8 @@ class CudaScorer(Scorer):
         machine = CudaMachine(gpu, collective)
         shapes = [(task.objective.n_outputs, sample.n_rows) for sample in task.samples]
         super().__init__(task, list(map(DeviceArray, margins, shapes)), machine)
+        self._preparation = list(map(machine.guarded, self._preparation))
+        self._evaluation = list(map(machine.guarded, self._evaluation))
         self.bind = machine.bind
         self.targets = as_struct(self._targets)
         self.gradient_source = gradient_text(task.objective.read_gradient)
