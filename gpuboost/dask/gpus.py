@@ -6,6 +6,7 @@ import socket
 import threading
 import warnings
 from collections.abc import Callable, Iterator
+from concurrent.futures import Future, wait
 from typing import Any
 
 import distributed
@@ -17,6 +18,7 @@ from gpuboost.dask.packing import SUM
 from gpuboost.devices import DeviceError
 
 _CALL_SECONDS = 2.0  # a call that takes longer is waiting for a peer
+_JOIN_SECONDS = 0.1  # between looks at whether the fit has been stopped
 
 
 def share_out(device: str, is_large: bool, collective: Collective) -> int | None:
@@ -84,12 +86,40 @@ class Nccl:
         self._cuda = importlib.import_module("cupy").cuda
         self._nccl = nccl = importlib.import_module("cupy.cuda.nccl")
         self._calling = threading.Lock()
-        unique_id = collective.gather(nccl.get_unique_id() if collective.rank == 0 else None)[0]
-        with self._cuda.Device(ordinal):
-            self._communicator: Any = nccl.NcclCommunicator(
-                collective.size, unique_id, collective.rank
-            )
+        try:
+            # A card that cannot start must fail before the gather, while no peer is inside NCCL.
+            with self._cuda.Device(ordinal) as device:
+                _ = device.mem_info
+                own_id = nccl.get_unique_id() if collective.rank == 0 else None
+        except (self._cuda.runtime.CUDARuntimeError, nccl.NcclError) as error:
+            raise self._cannot_start(error) from error
+        unique_id = collective.gather(own_id)[0]
+        self._communicator = self._join(collective.size, unique_id, collective.rank)
         self._unaborted = [self._communicator]
+
+    def _cannot_start(self, error: BaseException) -> DeviceError:
+        return DeviceError(
+            f"NCCL cannot start on cuda:{self.ordinal} of {socket.gethostname()} ({error}). "
+            "With NCCL_DEBUG=WARN set, the workers' logs say why"
+        )
+
+    def _join(self, size: int, unique_id: Any, rank: int) -> Any:
+        """NCCL waits for a lost peer for ever and cannot be interrupted, so a thread does that."""
+        joined: Future[Any] = Future()
+
+        def join() -> None:
+            try:
+                with self._cuda.Device(self.ordinal):
+                    joined.set_result(self._nccl.NcclCommunicator(size, unique_id, rank))
+            except Exception as error:
+                joined.set_exception(error)
+
+        threading.Thread(target=join, name="gpuboost-nccl", daemon=True).start()
+        while not wait([joined], _JOIN_SECONDS).done:
+            self._check()
+        if error := joined.exception():
+            raise self._cannot_start(error) from error
+        return joined.result()
 
     def reduce(self, values: Buffer, operation: int) -> None:
         """Queue a sum or a maximum in place, on the job's stream. The host does not wait."""
@@ -97,9 +127,13 @@ class Nccl:
         how = nccl.NCCL_SUM if operation == SUM else nccl.NCCL_MAX
         with self._calling:
             self._check()  # a fit is stopped before its communicator is aborted
-            self._communicator.allReduce(
-                values.address, values.address, values.size, nccl.NCCL_INT64, how, stream
-            )
+            try:
+                self._communicator.allReduce(
+                    values.address, values.address, values.size, nccl.NCCL_INT64, how, stream
+                )
+            except nccl.NcclError:
+                self._check()  # the reason for an abort says more than its effect
+                raise
 
     def abort(self) -> None:
         """End the kernels that wait for peers, and free the communicator. Any thread may call."""

@@ -9,10 +9,13 @@ import numpy as np
 CONSTANTS = {"NCCL_SUM": 0, "NCCL_MAX": 2, "NCCL_INT64": 4}
 
 
+class NcclError(RuntimeError):
+    pass
+
+
 def fake_nccl(simulator):
     cuda, groups, made = simulator.cupy.cuda, {}, []
     queues = cuda.Stream._queues
-    cuda.get_current_stream = queues.current_stream  # the simulator's own is for users' arrays
 
     def get_unique_id():
         return uuid.uuid4().bytes
@@ -52,4 +55,4 @@ def fake_nccl(simulator):
                 self._barrier.abort()
 
     members = {"get_unique_id": get_unique_id, "NcclCommunicator": NcclCommunicator}
-    return SimpleNamespace(available=True, **members, **CONSTANTS), made
+    return SimpleNamespace(available=True, NcclError=NcclError, **members, **CONSTANTS), made

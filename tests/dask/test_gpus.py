@@ -8,6 +8,7 @@ import importlib.metadata
 import inspect
 import re
 import sys
+import threading
 
 import distributed
 import numpy as np
@@ -88,6 +89,25 @@ def test_a_failure_aborts_the_others_and_saves_no_wrong_round(client, cards, tmp
     )
 
 
+def test_no_worker_waits_for_a_peer_that_cannot_join(client, cards):
+    (nccl, _), released = cards(), threading.Event()
+    working = nccl.NcclCommunicator
+
+    def join(ndev, commId, rank):
+        if rank:
+            raise nccl.NcclError("NCCL_ERROR_SYSTEM_ERROR")
+        released.wait()
+
+    nccl.NcclCommunicator = join
+    try:
+        with pytest.raises(gpuboost.DeviceError, match=r"NCCL cannot start on cuda:1 .*SYSTEM"):
+            train("cuda")
+        nccl.NcclCommunicator = working
+        assert train("cuda").fingerprint == on_one_cpu().fingerprint
+    finally:
+        released.set()
+
+
 def test_a_job_beyond_a_workers_memory_limit_is_refused(client, monkeypatch):
     monkeypatch.setattr(client.cluster.workers[1].memory_manager, "memory_limit", 20_000)
     monkeypatch.setattr(client.cluster.workers[1].memory_manager, "memory_pause_fraction", False)
@@ -113,4 +133,4 @@ def test_the_fake_has_the_signatures_of_cupy(simulate):
         assert list(own) == real(f"NcclCommunicator.{name}")
     assert list(inspect.signature(fake.NcclCommunicator).parameters) == real("NcclCommunicator")
     assert real("get_unique_id") == []
-    assert all(constant.encode() in binary for constant in CONSTANTS)
+    assert all(constant.encode() in binary for constant in [*CONSTANTS, "NcclError"])
