@@ -1,5 +1,6 @@
 """The suite "serving": gpuboost beside XGBoost on the very same forest, which gpuboost trains."""
 
+import functools
 import importlib
 import json
 import tempfile
@@ -25,6 +26,7 @@ N_FEATURES, TRAINING_ROWS = 28, 200_000
 # The rows of a batch, of SHAP values and of interaction values.
 ROWS = {"cpu": (200_000, 2000, 256), "cuda": (2_000_000, 50_000, 5000)}
 TOLERANCE = 1e-3  # XGBoost adds in float32
+CHECKED_ROWS = 200
 
 
 class Task(NamedTuple):
@@ -32,6 +34,8 @@ class Task(NamedTuple):
     ours: Callable[[], Any]
     theirs: Callable[[], Any]
     target: float | None = None  # how many times faster gpuboost should be
+    check: Callable[[Array], bool] | None = None  # whether our result is right
+    their_other_way: Callable[[], Any] | None = None  # the faster of the two counts
 
 
 def run(settings: Settings) -> Iterator[Row]:
@@ -73,33 +77,52 @@ def _export(booster: gpuboost.Booster, settings: Settings) -> Any:
 def _batch_tasks(
     booster: gpuboost.Booster, peer: Any, X: Array, sizes: list[int], device: str
 ) -> Iterator[Task]:
-    def with_matrix(rows: Any, **flags: bool) -> Any:
-        matrix = importlib.import_module("xgboost").DMatrix(rows, nthread=peer.n_jobs)
-        return peer.get_booster().predict(matrix, validate_features=False, **flags)
+    def with_matrix(rows: Any, **flags: bool) -> Callable[[], Any]:
+        """The matrix is built before the timing starts. XGBoost's result is always on the host."""
+        matrix = peer and importlib.import_module("xgboost").DMatrix(rows, nthread=peer.n_jobs)
+        return lambda: peer.get_booster().predict(matrix, validate_features=False, **flags)
+
+    def check(method: Callable[..., Any]) -> Callable[[Array], bool] | None:
+        return None if device == "cpu" else functools.partial(_equals_cpu, method, X)
 
     def tasks(place: Callable[[Array], Any], source: str) -> Iterator[Task]:
         batch, some, few = (place(X[:n_rows]) for n_rows in sizes)
+
+        def uploading() -> Any:
+            on_gpu = importlib.import_module("cupy").asarray(batch)
+            return peer.get_booster().inplace_predict(on_gpu).get()
+
         yield Task(
             f"predict {len(batch):,} rows{source}",
             lambda: booster.predict(batch, device=device),
             lambda: peer.get_booster().inplace_predict(batch),
             3 if device == "cpu" else 2,
+            check(booster.predict),
+            uploading if device == "cuda" and isinstance(batch, np.ndarray) else None,
         )
         yield Task(
             f"SHAP values of {len(some):,} rows{source}",
-            lambda: booster.shap_values(some, device=device),
-            lambda: with_matrix(some, pred_contribs=True),
+            lambda: to_host(booster.shap_values(some, device=device)),
+            with_matrix(some, pred_contribs=True),
             2,
+            check(booster.shap_values),
         )
         yield Task(
             f"interaction values of {len(few):,} rows{source}",
-            lambda: booster.shap_interaction_values(few, device=device),
-            lambda: with_matrix(few, pred_interactions=True),
+            lambda: to_host(booster.shap_interaction_values(few, device=device)),
+            with_matrix(few, pred_interactions=True),
+            check=check(booster.shap_interaction_values),
         )
 
     yield from tasks(np.asarray, "" if device == "cpu" else " from the host")
     if device == "cuda":
         yield from tasks(importlib.import_module("cupy").asarray, " on the GPU")
+
+
+def _equals_cpu(method: Callable[..., Any], X: Array, result: Array) -> bool:
+    """Compare evenly spread rows, the first and the last among them, bit for bit."""
+    rows = np.unique(np.linspace(0, len(result) - 1, CHECKED_ROWS).round().astype(np.intp))
+    return bool(result[rows].tobytes() == method(X[rows], device="cpu").tobytes())
 
 
 def _row_tasks(model: Any, peer: Any, array: Array, frame: Any) -> Iterator[Task]:
@@ -136,6 +159,10 @@ def _race(forest: str, task: Task, peer: Any, min_seconds: float) -> Row:
     results = [to_host(call()) for call in calls.values()]
     waiting = [_waiting(call) for call in calls.values()]
     figures = dict(zip(calls, median_seconds(waiting, min_seconds), strict=True))
+    if peer and task.their_other_way:
+        task.their_other_way()
+        (other,) = median_seconds([task.their_other_way], min_seconds)
+        figures["XGBoost"] = min(figures["XGBoost"], other)
     target = ("at least", task.target) if task.target else None
     row = ratio_row(f"{forest}: {task.name}", figures, target)
     if peer and results[0] is not None:
@@ -145,6 +172,8 @@ def _race(forest: str, task: Task, peer: Any, min_seconds: float) -> Row:
             row["error"] = f"XGBoost ran on {used}"
         elif not (gap := np.abs(np.subtract(*results)).max()) <= TOLERANCE:
             row["error"] = f"the results differ by {gap:.3g}"
+    if task.check and not task.check(results[-1]):
+        row["error"] = "the result differs from the CPU's"
     return row
 
 

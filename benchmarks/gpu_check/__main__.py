@@ -26,7 +26,7 @@ DEADLINE_SECONDS = 455  # leaves time to start and to clean up
 STAGES = [
     Stage("cache", "benchmarks.gpu_check.warm_cache", 60),
     Stage("tests", "benchmarks.gpu_check.marked_tests", 170),
-    Stage("fingerprints", "benchmarks.gpu_check.fingerprints", 120),
+    Stage("fingerprints", "benchmarks.gpu_check.fingerprints", 150),
     Stage("sanitizer", "benchmarks.gpu_check.sanitizer", 100),
     Stage("kernels", "benchmarks.gpu_check.kernel_times", 70),
     Stage("serving", "benchmarks.gpu_check.serving", 70),

@@ -3,7 +3,7 @@
 Objectives and metrics bring their own stage kernels, so all of them are here.
 """
 
-from benchmarks.features import OBJECTIVES, feature
+from benchmarks.features import LEVELS, N_FEATURES, OBJECTIVES, feature
 
 _METRICS = {
     "plain": ["logloss", "error", "auc", "aucpr"],
@@ -26,4 +26,14 @@ _TREES = [
 COVERING = [
     *(feature(case.name, eval_metric=_METRICS.get(case.name)) for case in OBJECTIVES),
     *map(feature, _TREES),
+]
+
+# Noise selects other variants of the search. Categories are ragged, and the other columns bytes.
+_NOISE = {"random_strength": 3.0, "path_smooth": 3.0, "random_state": 0}
+_RISING = (0,) * len(LEVELS) + (1,) * (N_FEATURES - len(LEVELS))
+NOISY = [
+    feature("categories-sorted", **_NOISE)._replace(name="noisy"),
+    feature("categories-sorted", monotone_constraints=_RISING, **_NOISE)._replace(
+        name="noisy-monotone"
+    ),
 ]

@@ -2,6 +2,7 @@
 
 import traceback
 from collections.abc import Iterator
+from typing import cast
 
 import numpy as np
 
@@ -9,14 +10,14 @@ from benchmarks.case import Case, Maker
 from benchmarks.cases import tree_params
 from benchmarks.changes import with_missing, with_weights
 from benchmarks.features import feature
-from benchmarks.gpu_check.coverage import COVERING
+from benchmarks.gpu_check.coverage import COVERING, NOISY
 from benchmarks.gpu_check.fitting import fit, predict
 from benchmarks.gpu_check.options import Options
 from benchmarks.gpu_check.report import tail
 from benchmarks.labels import binary_labels, real_labels
 from benchmarks.losses import log_loss, rmse
 from benchmarks.results import Row
-from benchmarks.synthetic import generated
+from benchmarks.synthetic import generated, generated_frame
 
 ROUNDS, FEATURE_ROUNDS = 10, 3
 _MORE_FEATURES = [
@@ -36,6 +37,14 @@ def _case(name: str, make: Maker, objective: str, max_depth: int, **params: floa
     return Case(name, make, tree_params(objective, max_depth, **params), ROUNDS, loss)
 
 
+# Without a number of rounds, trials choose them and encode the categories. The rate keeps it short.
+DEFAULTS = Case(
+    "defaults",
+    generated_frame(10_000, 6, (200, 1000)),
+    {"objective": "binary:logistic", "learning_rate": 0.3},
+    cast(int, None),
+    log_loss,
+)
 CASES = [
     _case("tall", generated(2_000_000, 28), "binary:logistic", 8),
     _case("wide", generated(70_000, 300), "binary:logistic", 8),
@@ -45,7 +54,9 @@ CASES = [
     _case("weights", generated(200_000, 7, binary_labels, with_weights), "binary:logistic", 6),
     _case("two limbs", generated(200_000, 28), "binary:logistic", 6, gradient_limbs=2),
     _case("penalties", generated(100_000, 20), "binary:logistic", 6, reg_alpha=2.0, gamma=1.0),
-    *(case._replace(rounds=FEATURE_ROUNDS) for case in [*COVERING, *map(feature, _MORE_FEATURES)]),
+    *(case._replace(rounds=FEATURE_ROUNDS) for case in [*COVERING, *NOISY]),
+    *(feature(name)._replace(rounds=FEATURE_ROUNDS) for name in _MORE_FEATURES),
+    DEFAULTS,
 ]
 
 

@@ -2,6 +2,7 @@
 
 import importlib
 from typing import Any
+from unittest import mock
 
 import numpy as np
 
@@ -9,12 +10,13 @@ from benchmarks.case import Case
 from benchmarks.cases import tree_params
 from benchmarks.changes import with_missing, with_weights
 from benchmarks.features import N_ROWS
-from benchmarks.gpu_check.coverage import COVERING
+from benchmarks.gpu_check.coverage import COVERING, NOISY
 from benchmarks.gpu_check.fitting import fit, predict
 from benchmarks.labels import binary_labels, class_labels
 from benchmarks.losses import log_loss
 from benchmarks.synthetic import generated
 from gpuboost import Dataset, train
+from gpuboost.backends.cuda.gpu import Gpu
 from gpuboost.data.cuts import SAMPLE_ROWS
 
 COVERING_ROWS, COVERING_DEPTH = 600, 2  # several blocks of rows, and features too rich for bytes
@@ -39,9 +41,16 @@ CASES = [
 
 
 def main() -> None:
+    """Every buffer gets an allocation of its own, since bounds are checked by allocation."""
+    commit = Gpu.commit
+    with mock.patch.object(Gpu, "commit", lambda gpu, packed=False: commit(gpu)):
+        _run_all()
+
+
+def _run_all() -> None:
     for case in CASES:
         _run(case, 1.0)
-    for case in COVERING:
+    for case in [*COVERING, *NOISY]:
         params = {**case.params, "max_depth": COVERING_DEPTH}
         _run(case._replace(params=params, rounds=1), COVERING_ROWS / N_ROWS)
     serve(integers_on_the_gpu(0), COVERING_ROWS)
