@@ -11,7 +11,6 @@ from gpuboost.backends.cuda import source, state
 from gpuboost.backends.cuda.gpu import open_gpu
 from gpuboost.backends.cuda.scoring.modules import scoring_source
 from gpuboost.devices import find_card
-from gpuboost.run import Run
 from tests.random_fits import draw_fit, run_fit
 from tests.tables import fit, make_table, make_weights
 
@@ -67,10 +66,10 @@ def test_memory_is_returned_after_success_and_failure(simulate, monkeypatch):
     assert simulator.allocations > 0
     assert simulator.bytes_in_use == 0
 
-    def interrupt(self, result):
+    def interrupt(step, round):
         raise KeyboardInterrupt
 
-    monkeypatch.setattr(Run, "_check", interrupt)
+    monkeypatch.setattr("gpuboost.run._check_step", interrupt)
     with pytest.raises(KeyboardInterrupt):
         fit("binary", X, y, device="cuda")
     gc.collect()
