@@ -14,7 +14,7 @@ from gpuboost.backends.cpu.predict_rows import FEW_ROWS
 from gpuboost.checks import check_number
 from gpuboost.data.codes import keep_codes
 from gpuboost.data.dataset import Dataset, first_margins, read_base_margin
-from gpuboost.data.device import card_of, home_of, to_host
+from gpuboost.data.device import home_of, to_host
 from gpuboost.data.features import Schema, read_features
 from gpuboost.data.few_rows import read_few_sparse
 from gpuboost.data.sparse import Features
@@ -23,7 +23,7 @@ from gpuboost.model.forest import Forest, fingerprint, take_trees, with_more_cat
 from gpuboost.objectives import Objective
 from gpuboost.objectives.point import Link, identity
 from gpuboost.placement import place
-from gpuboost.prediction import ALL_TREES, Predictor, trees_of
+from gpuboost.prediction import ALL_TREES, SOFTMAX, Predictor, likeliest, trees_of
 
 IterationRange = tuple[int, int] | None
 
@@ -44,14 +44,15 @@ class Booster:
     best_score: float | None = None
     classes: Array | None = None  # the labels that class numbers stand for, if a classifier made it
     float64_features: tuple[int, ...] = ()  # those whose training values float32 would merge
-    sparse_missing: tuple[int, ...] | None = None  # if trained on a sparse table, those with a NaN
+    sparse_missing: bool | None = None  # if it was trained on a sparse table, whether that had NaN
     predicts_classes: bool = False  # as a model from XGBoost's file does under multi:softmax
 
     @property
     def fingerprint(self) -> str:
         """A hash of all that decides a prediction. It is the same on every back end."""
-        name = "multi:softmax" if self.predicts_classes else self.objective.name
-        return fingerprint(self.forest, f"{name} {self.schema.identity()}")
+        name = SOFTMAX if self.predicts_classes else self.objective.name
+        context = f"{name} {self.schema.identity()}"
+        return fingerprint(self.forest, self.schema.n_categories, context)
 
     def __repr__(self) -> str:
         return (
@@ -119,8 +120,7 @@ class Booster:
         link = identity if output_margin else self.objective.output_link
         result = self.infer(X, link, base_margin, iteration_range, device, n_jobs)
         if self.predicts_classes and not output_margin:
-            with card_of(result):
-                return result.argmax(1).astype(np.float64)
+            return likeliest(result, np.float64)
         return result[:, 0] if result.shape[1] == 1 else result
 
     def predict_leaves(

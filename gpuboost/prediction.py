@@ -11,7 +11,7 @@ from gpuboost.backends.cpu.predict_narrow import Gaps, find_gaps
 from gpuboost.backends.cpu.predict_rows import FEW_ROWS, TREES_IN_FLIGHT, add_rows
 from gpuboost.backends.cpu.predict_tiles import plan_tops
 from gpuboost.checks import check_number
-from gpuboost.data.device import beside, home_of
+from gpuboost.data.device import beside, card_of, home_of
 from gpuboost.data.few_rows import entry_rows
 from gpuboost.data.sparse import Features, SparseTable
 from gpuboost.devices import Card, is_large_prediction, run_on_device
@@ -23,6 +23,12 @@ from gpuboost.threads import Pool
 
 THREADED_WALKS = 500_000  # rows x trees; fewer take about as long as starting threads does
 ALL_TREES = slice(None)
+SOFTMAX = "multi:softmax"  # trains as multi:softprob does, and predicts the `likeliest` class
+
+
+def likeliest(probabilities: Any, dtype: Any) -> Any:
+    with card_of(probabilities):
+        return probabilities.argmax(1).astype(dtype)
 
 
 def trees_of(iteration_range: Any, n_rounds: int, forest: Forest) -> slice:

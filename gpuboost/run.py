@@ -15,6 +15,7 @@ from gpuboost.checkpoint import Checkpoint
 from gpuboost.collective import Collective
 from gpuboost.data.dataset import Dataset
 from gpuboost.data.device import home_of
+from gpuboost.data.sparse import SparseTable
 from gpuboost.model.forest import Forest, concatenate, cut_trees
 from gpuboost.params import Params
 from gpuboost.problem import pose_problem
@@ -103,6 +104,10 @@ class Run:
         problem = self._problem
         n_rounds = self.first_round + (len(self.scores) if best is None else best + 1)
         fine = set(np.flatnonzero(problem.cuts.needs_float64).tolist())
+        table, sparse_missing = problem.tables[0].features, None
+        if isinstance(table, SparseTable) and table.absent == 0:
+            had_nan = self._given is not None and self._given.sparse_missing
+            sparse_missing = bool(had_nan or np.isnan(table.matrix.data.min(initial=0)))
         return Booster(
             forest=self.forest(0, n_rounds),
             schema=problem.schema,
@@ -117,6 +122,7 @@ class Run:
             float64_features=tuple(
                 sorted(fine.union(self._given.float64_features if self._given else ()))
             ),
+            sparse_missing=sparse_missing,
         )
 
 

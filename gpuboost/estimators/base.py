@@ -120,13 +120,18 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
         changed = self.device != self.booster_.params["device"]
         return {"device": self.device if changed else None, "n_jobs": self.n_jobs} | options
 
-    def save_model(self, path: str | os.PathLike[str], format: str = "gpuboost") -> None:
-        """Write a file from which `load_model` makes this estimator again, or one for XGBoost."""
+    def save_model(
+        self, path: str | os.PathLike[str], format: str = "gpuboost", *, sparse: bool | None = None
+    ) -> None:
+        """Write a file from which `load_model` makes this estimator again, or one for XGBoost.
+
+        `sparse` is that of `Booster.to_xgboost`.
+        """
         from gpuboost import formats
 
         params = plain(self.get_params(False)) | NO_CHECKPOINT
         extra = {"estimator": {"kind": self.kind, "params": params}}
-        formats.save_model(booster_of(self), path, format, extra if format == "gpuboost" else None)
+        formats.save_model(booster_of(self), path, format, extra, sparse)
 
     # All that is fitted is in `booster_`.
 

@@ -11,6 +11,7 @@ from gpuboost.booster import Booster
 from gpuboost.checks import suggest
 from gpuboost.formats import native, ubjson, xgboost_reader
 from gpuboost.formats.errors import ModelFileError, reporting_damage
+from gpuboost.formats.xgboost_checksum import check_seal
 from gpuboost.formats.xgboost_writer import xgboost_bytes
 
 MAX_FILE_BYTES = 16 << 30
@@ -70,6 +71,8 @@ def _read_content(content: bytes) -> tuple[Booster, dict[str, Any]]:
     _check_opening(content[:_HEAD_BYTES])
     with reporting_damage():
         document = (ubjson if ubjson.is_ubjson(content) else json).loads(content)
+        if "learner" in document:
+            check_seal(content, document["learner"].get("attributes", {}))
         del content
         if document.get("format") == native.FORMAT:
             return native.read_document(document)

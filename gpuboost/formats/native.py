@@ -66,7 +66,6 @@ def checksum(document: Mapping[str, Any], arrays: Iterable[Any]) -> str:
 
 
 def _describe(booster: Booster) -> dict[str, Any]:
-    sparse = booster.sparse_missing
     return {
         "objective": describe_objective(booster.objective),
         "rounds": booster.n_rounds,
@@ -74,7 +73,7 @@ def _describe(booster: Booster) -> dict[str, Any]:
         "classes": None if booster.classes is None else encode_classes(booster.classes),
         "needs_base_margin": booster.needs_base_margin,
         "float64_features": encode(list(booster.float64_features)),
-        "sparse_missing": None if sparse is None else encode(list(sparse)),
+        "sparse_missing": booster.sparse_missing,
         "predicts_classes": booster.predicts_classes,
         "trained_on": booster.device,
         "params": encode(booster.params),
@@ -119,7 +118,7 @@ def _rebuild(model: dict[str, Any], levels: Levels) -> Booster:
         best_score=decode(model["best_score"]),
         classes=None if model["classes"] is None else decode_classes(model["classes"]),
         float64_features=tuple(model["float64_features"]),
-        sparse_missing=None if model["sparse_missing"] is None else tuple(model["sparse_missing"]),
+        sparse_missing=model["sparse_missing"],
         predicts_classes=model["predicts_classes"],
     )
     check_booster(booster)
@@ -135,7 +134,7 @@ def check_booster(booster: Booster) -> None:
     if booster.classes is not None:
         counts = (1, 2) if n_outputs == 1 else (n_outputs,)
         require(len(booster.classes) in counts, "its classes do not match its outputs")
-    for feature in (*booster.float64_features, *(booster.sparse_missing or ())):
+    for feature in booster.float64_features:
         check_number("a feature", feature, 0, booster.schema.n_features - 1, whole=True)
     if booster.best_iteration is not None:
         check_number("best_iteration", booster.best_iteration, 0, MAX_NODES, whole=True)
@@ -146,6 +145,7 @@ def check_booster(booster: Booster) -> None:
     require(all(isinstance(score, int | float) for score in scores), "a score is not a number")
     require(isinstance(booster.needs_base_margin, bool), "needs_base_margin is not a boolean")
     require(isinstance(booster.predicts_classes, bool), "predicts_classes is not a boolean")
+    require(isinstance(booster.sparse_missing, bool | None), "sparse_missing is not a boolean")
     check_device(booster.device)
     check_device(booster.params["device"])
     check_n_jobs(booster.params["n_jobs"])

@@ -7,6 +7,7 @@ import numpy as np
 from gpuboost.arrays import Array
 from gpuboost.booster import Booster
 from gpuboost.data.schema import MAX_CATEGORIES
+from gpuboost.model.forest import Forest
 from gpuboost.resources import SMALL_BYTES, free_bytes
 
 FLOAT32_MAX = float(np.finfo(np.float32).max)
@@ -54,25 +55,35 @@ def check_listed(n_codes: int) -> None:
         )
 
 
-def check_absent(booster: Booster, turned_features: Array) -> None:
-    """These features have splits whose missing values would have to go the way of 0."""
-    for feature in np.intersect1d(turned_features, booster.sparse_missing or ()).tolist():
+def check_absent(booster: Booster, n_redirected: int) -> None:
+    """At this many splits, missing values would have to change sides to go the way of 0."""
+    if booster.sparse_missing and n_redirected:
         raise _refuse(
-            f"it was trained on a sparse table whose column {feature} has both NaN and absent "
-            "entries, which XGBoost cannot tell apart",
+            "it was trained on a sparse table that has both NaN and absent entries, which XGBoost "
+            "cannot tell apart",
             "Pass sparse=False and give XGBoost dense tables, or train with as_xgboost=True",
         )
 
 
-def _check_leaves(booster: Booster) -> None:
-    forest = booster.forest
+def _reach_of(forest: Forest) -> Array:
+    """The most that the trees can add to each output, or take from it."""
     leaves = np.where(forest.is_leaf, np.abs(forest.nodes["value"]), 0.0)
     largest = np.maximum.reduceat(leaves, forest.starts[:-1])
-    reach, base = largest.reshape(-1, len(forest.base_margin)).sum(0), np.abs(forest.base_margin)
-    total = base + reach
+    return np.asarray(largest.reshape(-1, len(forest.base_margin)).sum(0))
+
+
+def loses_leaves(forest: Forest) -> Array:
+    """bool [output]: whether float32 would lose the leaves beside the base margin."""
+    reach, base = _reach_of(forest), np.abs(forest.base_margin)
+    return np.asarray((base * 2.0**-24 > _COARSEST_STEP * reach) & (reach > _NOISE * base))
+
+
+def _check_leaves(booster: Booster) -> None:
+    base = np.abs(booster.forest.base_margin)
+    total = base + _reach_of(booster.forest)
     if ((total > FLOAT32_MAX) | ((total > 0) & (total < _SMALLEST_MARGIN))).any():
         raise _refuse("its predictions are outside the range of float32", "Rescale the labels")
-    is_lost = (base * 2.0**-24 > _COARSEST_STEP * reach) & (reach > _NOISE * base)
+    is_lost = loses_leaves(booster.forest)
     if is_lost.any() and not booster.objective.margin_unit:
         reason = f"float32 would lose its leaves beside a base margin of {base[is_lost][0]:g}"
         raise _refuse(reason, "Subtract a constant from the labels")

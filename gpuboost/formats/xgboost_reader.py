@@ -14,11 +14,13 @@ from gpuboost.formats.errors import ModelFileError
 from gpuboost.formats.foreign import FOREIGN
 from gpuboost.formats.native import check_booster
 from gpuboost.formats.objective import make_objective
-from gpuboost.formats.xgboost_writer import NEEDS_BASE_MARGIN
+from gpuboost.formats.xgboost_checksum import UNSEALED
+from gpuboost.formats.xgboost_writer import NAMES, NEEDS_BASE_MARGIN, VERSION
 from gpuboost.model.forest import Forest
 from gpuboost.model.levels import LEAF, MISSING_RIGHT, Levels, link, require
 from gpuboost.objectives import OBJECTIVES, Objective
 from gpuboost.params import Params
+from gpuboost.prediction import SOFTMAX
 from gpuboost.task_params import MAX_OUTPUTS
 
 Document = dict[str, Any]
@@ -26,6 +28,7 @@ _UNSET_PAIRS = 2**32 - 1
 
 
 def read_document(document: Document) -> tuple[Booster, dict[str, Any]]:
+    _check_version(document["version"])
     learner = document["learner"]
     model, weights = _find_trees(learner["gradient_booster"])
     objective, params = _read_objective(learner)
@@ -49,9 +52,21 @@ def read_document(document: Document) -> tuple[Booster, dict[str, Any]]:
         evals_result={},
         best_iteration=None if best_iteration is None else int(best_iteration),
         best_score=None if best_score is None else float(best_score),
+        predicts_classes=params["objective"] == SOFTMAX,
     )
     check_booster(booster)
+    for name in (*UNSEALED, NAMES, NEEDS_BASE_MARGIN):
+        attributes.pop(name, None)
     return booster, {"attributes": attributes}
+
+
+def _check_version(version: Any) -> None:
+    """A later major release may give the same fields another meaning."""
+    if (major := int(version[0])) > VERSION[0]:
+        raise ModelFileError(
+            f"the file is from XGBoost {major}, but gpuboost reads those of up to XGBoost "
+            f"{VERSION[0]}. Upgrade gpuboost"
+        )
 
 
 def _unsupported(what: str) -> ModelFileError:
@@ -124,7 +139,8 @@ def _read_schema(learner: Document, model: Document) -> Schema:
         categories[feature] = values or tuple(range(MAX_CATEGORIES))
         codes[feature] = CLOSED_CODES if stored else CODES_ONLY
     n_features = int(learner["learner_model_param"]["num_feature"])
-    names = tuple(learner.get("feature_names", ())) or None
+    kept = learner.get("attributes", {}).get(NAMES, "[]")
+    names = tuple(learner.get("feature_names") or json.loads(kept)) or None
     schema = Schema(n_features, names, categories, True, True, codes=codes)
     return Schema.from_json(schema.to_json())
 

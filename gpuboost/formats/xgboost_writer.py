@@ -1,5 +1,6 @@
 """A `Booster` as one of XGBoost's JSON or UBJSON files."""
 
+import dataclasses
 import json
 from collections.abc import Iterator, Mapping
 from typing import Any
@@ -11,15 +12,19 @@ from gpuboost.booster import Booster
 from gpuboost.data.schema import CODES_ONLY
 from gpuboost.formats import ubjson
 from gpuboost.formats import xgboost_limits as limits
-from gpuboost.formats.xgboost_sets import Lists
+from gpuboost.formats.xgboost_checksum import UNSEALED, seal
+from gpuboost.formats.xgboost_sets import Lists, as_saved
 from gpuboost.formulas.elementary import exp, expm1
+from gpuboost.model.zeros import differing_splits, redirect_missing
 from gpuboost.objectives import Softmax
 from gpuboost.objectives.base import linked
 from gpuboost.objectives.logistic import sigmoid
+from gpuboost.prediction import SOFTMAX
 
 Document = dict[str, Any]
-NEEDS_BASE_MARGIN = "gpuboost_needs_base_margin"  # an attribute, which XGBoost keeps unread
-_VERSION = [3, 2, 0]
+# Attributes, which XGBoost keeps unread.
+NEEDS_BASE_MARGIN, NAMES = "gpuboost_needs_base_margin", "gpuboost_feature_names"
+VERSION = [3, 2, 0]
 _NO_PARENT = 2**31 - 1
 _INT64 = 15  # XGBoost's number for the type of integer categories
 _LARGEST_COVER = 1e30
@@ -43,12 +48,14 @@ def xgboost_bytes(
     if kind not in ("json", "ubj"):
         raise ValueError(f"XGBoost's formats are 'json' and 'ubj', not {kind!r}")
     limits.check_exportable(booster)
+    booster = as_saved(booster)
     sparse = booster.sparse_missing is not None if sparse is None else sparse
-    sparse = sparse and not booster.schema.absent_is_missing
-    document = {"learner": _learner(booster, attributes, objective, sparse), "version": _VERSION}
-    if kind == "ubj":
-        return ubjson.dumps(document)
-    return _json_bytes(document)
+    if sparse and not booster.schema.absent_is_missing:
+        splits = differing_splits(booster.forest, booster.schema)
+        limits.check_absent(booster, len(splits))
+        booster = dataclasses.replace(booster, forest=redirect_missing(booster.forest, splits))
+    document = {"learner": _learner(booster, attributes, objective), "version": VERSION}
+    return seal(ubjson.dumps(document) if kind == "ubj" else _json_bytes(document))
 
 
 def _json_bytes(document: Document) -> bytes:
@@ -73,27 +80,25 @@ def to_xgboost(booster: Booster, sparse: bool | None = None) -> Any:
     return xgboost.Booster(model_file=bytearray(xgboost_bytes(booster, "ubj", sparse=sparse)))
 
 
-def _learner(
-    booster: Booster, attributes: Mapping[str, str] | None, asked: str | None, sparse: bool
-) -> Document:
+def _learner(booster: Booster, attributes: Mapping[str, str] | None, asked: str | None) -> Document:
     schema, n_outputs = booster.schema, booster.objective.n_outputs
     objective = _objective(booster, asked)
     base_scores, rest = _base_scores(booster, objective["name"])
     if attributes is None:
         best = {"best_iteration": booster.best_iteration, "best_score": booster.best_score}
         attributes = {key: str(value) for key, value in best.items() if value is not None}
-    names = list(schema.names or ())
+    names, own = list(schema.names or ()), dict(UNSEALED)
+    if set("".join(names)) & set("[]<"):  # XGBoost refuses every table that has such names
+        own[NAMES], names = json.dumps(names), []
+    if booster.needs_base_margin:
+        own[NEEDS_BASE_MARGIN] = "1"
     types = ["c" if index in schema.categories else "float" for index in range(schema.n_features)]
     has_classes = isinstance(booster.objective, Softmax)
     return {
-        "attributes": {
-            **attributes,
-            **({NEEDS_BASE_MARGIN: "1"} if booster.needs_base_margin else {}),
-        },
-        # XGBoost refuses a table with such names, so nothing could be predicted by them.
-        "feature_names": [] if set("".join(names)) & set("[]<") else names,
+        "attributes": own | {key: text for key, text in attributes.items() if key not in own},
+        "feature_names": names,
         "feature_types": types if schema.categories else [],
-        "gradient_booster": {"model": _model(booster, rest, sparse), "name": "gbtree"},
+        "gradient_booster": {"model": _model(booster, rest), "name": "gbtree"},
         "learner_model_param": {
             "base_score": f"[{','.join(f'{score:.8E}' for score in base_scores)}]",
             "boost_from_average": "0",
@@ -112,7 +117,7 @@ def _objective(booster: Booster, asked: str | None) -> Document:
     if objective.link is expm1:
         name = "reg:squaredlog1perror"
     asked = asked or params["objective"]
-    if (name, asked) in ((Softmax.name, "multi:softmax"), ("binary:logistic", "binary:logitraw")):
+    if (name, asked) in ((Softmax.name, SOFTMAX), ("binary:logistic", "binary:logitraw")):
         name = asked
 
     def given(**defaults: Any) -> dict[str, str]:
@@ -148,7 +153,7 @@ def _base_scores(booster: Booster, name: str) -> tuple[Array, Array]:
     return linked(link, kept), margins - kept
 
 
-def _model(booster: Booster, rest: Array, sparse: bool) -> Document:
+def _model(booster: Booster, rest: Array) -> Document:
     n_trees, n_outputs = len(booster.forest.depths), booster.objective.n_outputs
     n_parallel = n_trees // (booster.n_rounds * n_outputs) if n_trees else 1
     order = np.arange(n_trees).reshape(-1, n_parallel, n_outputs).swapaxes(1, 2).reshape(-1)
@@ -159,7 +164,7 @@ def _model(booster: Booster, rest: Array, sparse: bool) -> Document:
         "gbtree_model_param": {"num_parallel_tree": str(n_parallel), "num_trees": str(n_trees)},
         "iteration_indptr": list(range(0, n_trees + 1, n_parallel * n_outputs)),
         "tree_info": (order % n_outputs).tolist(),
-        "trees": list(_trees(booster, order, rest, lists, sparse)),
+        "trees": list(_trees(booster, order, rest, lists)),
     }
 
 
@@ -184,16 +189,11 @@ def _cats(stored: dict[int, list[Any]], n_features: int) -> Document:
     }
 
 
-def _trees(
-    booster: Booster, order: Array, rest: Array, lists: Lists, sparse: bool
-) -> Iterator[Document]:
+def _trees(booster: Booster, order: Array, rest: Array, lists: Lists) -> Iterator[Document]:
     forest, n_features = booster.forest, booster.schema.n_features
     covers = forest.covers / max(forest.covers.max(initial=0) / _LARGEST_COVER, 1)
-    defaults = _ways_of_zero(booster, lists) if sparse else forest.nodes["missing_left"]
     for number, index in enumerate(order.tolist()):
-        span = np.arange(forest.starts[index], forest.starts[index + 1])
-        places, is_turned = _turn(forest.nodes[span], lists)
-        span = span[places]
+        span = slice(forest.starts[index], forest.starts[index + 1])
         nodes = forest.nodes[span]
         is_leaf = np.isnan(nodes["threshold"])
         parents = np.full(len(nodes), _NO_PARENT, np.int32)
@@ -204,7 +204,7 @@ def _trees(
         sizes = {"num_feature": str(n_features), "num_nodes": str(len(nodes))}
         yield {
             "base_weights": weights,
-            "default_left": (~is_leaf & (defaults[span] != is_turned[places])).astype(np.uint8),
+            "default_left": (~is_leaf & (nodes["missing_left"] != 0)).astype(np.uint8),
             "id": number,
             "left_children": np.where(is_leaf, -1, nodes["left"]),
             "loss_changes": limits.to_float32(forest.gains[span]),
@@ -219,34 +219,9 @@ def _trees(
         }
 
 
-def _sets_of(nodes: Array) -> tuple[Array, list[tuple[int, int]]]:
-    """The categorical splits, and each one's feature and first word."""
-    splits = np.flatnonzero(nodes["set"] >= 0)
-    return splits, nodes[["feature", "set"]][splits].tolist()
-
-
-def _ways_of_zero(booster: Booster, lists: Lists) -> Array:
-    """bool [node]: whether 0 goes left. Given to missing values, it serves for absent entries."""
-    nodes = booster.forest.nodes
-    goes_left, (splits, sets) = ~(nodes["threshold"] <= 0), _sets_of(nodes)
-    goes_left[splits] = [lists.sends_zero_left(*pair) for pair in sets]
-    limits.check_absent(booster, nodes["feature"][goes_left != nodes["missing_left"]])
-    return goes_left
-
-
-def _turn(nodes: Array, lists: Lists) -> tuple[Array, Array]:
-    """A tree's nodes in their new order, and whether each one's children have changed places."""
-    places, is_turned = np.arange(len(nodes)), np.zeros(len(nodes), np.bool_)
-    splits, sets = _sets_of(nodes)
-    is_turned[splits] = [lists.turns(*pair) for pair in sets]
-    lefts = nodes["left"][is_turned]
-    places[lefts], places[lefts + 1] = lefts + 1, lefts
-    return places, is_turned
-
-
 def _categories(nodes: Array, lists: Lists) -> Document:
-    splits, sets = _sets_of(nodes)
-    listed = [lists.codes(*pair) for pair in sets]
+    splits = np.flatnonzero(nodes["set"] >= 0)
+    listed = [lists.codes(*pair) for pair in nodes[["feature", "set"]][splits].tolist()]
     sizes = np.array([len(codes) for codes in listed], np.int64)
     return {
         "categories": np.concatenate([np.empty(0, np.int32), *listed]),

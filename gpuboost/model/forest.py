@@ -83,6 +83,13 @@ def members(sets: Array, first: int, n_categories: int) -> Array:
     return np.unpackbits(words, count=n_categories + 1, bitorder="little").view(np.bool_)
 
 
+def words_of(sets: Array, firsts: Array, n_categories: int) -> Array:
+    """uint32 [set, word]: the sets that start at these words, with their spare bits cleared."""
+    words: Array = sets[firsts[:, None] + np.arange(n_categories // 32 + 1)]
+    words[:, -1] &= np.uint32((2 << n_categories % 32) - 1)
+    return words
+
+
 def distinct_sets(forest: Forest) -> Iterator[tuple[int, Array, Array, Array]]:
     """Each categorical feature, its sets' first words, its splits, and which set each one has."""
     splits = np.flatnonzero(forest.nodes["set"] >= 0)
@@ -102,21 +109,28 @@ def with_more_categories(forest: Forest, before: dict[int, int], after: dict[int
     for feature, firsts, splits, places in distinct_sets(forest):
         old, new = before[feature] // 32 + 1, after[feature] // 32 + 1
         words = np.zeros((len(firsts), new), np.uint32)
-        words[:, :old] = forest.sets[firsts[:, None] + np.arange(old)]
+        words[:, :old] = words_of(forest.sets, firsts, before[feature])
         added = np.packbits(np.arange(32 * new) > before[feature], bitorder="little").view("<u4")
         sets.append(np.where(words[:, :1] & 1, words | added, words & ~added).reshape(-1))
         nodes["set"][splits], n_words = n_words + places * new, n_words + words.size
     return forest._replace(nodes=nodes, sets=np.concatenate(sets))
 
 
-def fingerprint(forest: Forest, context: str) -> str:
-    """A SHA-256 of everything in the forest that decides a prediction, and of `context`."""
+def fingerprint(forest: Forest, n_categories: dict[int, int], context: str) -> str:
+    """A SHA-256 of everything in the forest that decides a prediction, and of `context`.
+
+    A set counts by its members, wherever it is stored and whichever splits share it.
+    """
     nodes, is_leaf = forest.nodes, forest.is_leaf
     sizes = f"{context} {len(forest.base_margin)} {len(forest.depths)} "
     digest = hashlib.sha256(sizes.encode())
-    fields = (nodes[name] for name in ("feature", "left", "missing_left", "set"))
-    for array in (forest.starts, *fields, forest.sets):
+    fields = (nodes[name] for name in ("feature", "left", "missing_left"))
+    for array in (forest.starts, *fields):
         digest.update(array.astype("<i8").data)
     for array in (forest.base_margin, np.where(is_leaf, nodes["value"], nodes["threshold"])):
         digest.update(array.astype("<f8").data)
+    for feature, firsts, _, places in distinct_sets(forest):
+        words = words_of(forest.sets, firsts, n_categories[feature]).astype("<u4")
+        hashes = np.array([hashlib.sha256(own.tobytes()).digest() for own in words], "S32")
+        digest.update(hashes[places].tobytes())
     return digest.hexdigest()

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from gpuboost.arrays import Array
-from gpuboost.model.forest import Forest, ForestNode
+from gpuboost.model.forest import Forest, ForestNode, distinct_sets, words_of
 
 MAX_NODES = 2**31 - 1  # the GPU numbers them with int32
 LEAF, MISSING_RIGHT, MISSING_LEFT = range(3)
@@ -79,6 +79,32 @@ def link(levels: Levels, n_features: int, n_categories: dict[int, int]) -> Fores
         np.array(array) for array in (levels.base_margin, levels.sets, levels.covers)
     )
     return Forest(base_margin, starts, depths, nodes, sets, gains, covers)
+
+
+def turn(forest: Forest, is_turned: Array, n_features: int, n_categories: dict[int, int]) -> Forest:
+    """The same predictions, where the children of some categorical splits have changed places."""
+    nodes, sets, n_words = forest.nodes.copy(), [], 0
+    nodes["missing_left"][is_turned] ^= 1
+    for feature, firsts, splits, places in distinct_sets(forest):
+        uses, places = np.unique(2 * places + is_turned[splits], return_inverse=True)
+        words = words_of(forest.sets, firsts[uses // 2], n_categories[feature])
+        sets.append(np.where(uses[:, None] % 2, ~words, words).reshape(-1))
+        nodes["set"][splits], n_words = n_words + places * words.shape[1], n_words + words.size
+
+    roots = np.repeat(forest.starts[:-1], np.diff(forest.starts))  # [node]
+    levels, is_split = [forest.starts[:-1]], ~forest.is_leaf
+    while len(splits := levels[-1][is_split[levels[-1]]]):
+        sides = np.column_stack((is_turned[splits], ~is_turned[splits]))
+        levels.append(((roots[splits] + nodes["left"][splits])[:, None] + sides).reshape(-1))
+    order = np.concatenate(levels)
+    order = order[np.argsort(roots[order], kind="stable")]
+    moved = forest._replace(
+        nodes=nodes[order],
+        sets=np.concatenate(sets),
+        gains=forest.gains[order],
+        covers=forest.covers[order],
+    )
+    return link(unlink(moved), n_features, n_categories)
 
 
 def _places(starts: Array) -> Array:

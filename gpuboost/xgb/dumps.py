@@ -40,7 +40,7 @@ class Tree(NamedTuple):
 
 def read_trees(model: gpuboost.Booster, objective: str, names: list[str]) -> list[Tree]:
     if model.schema.rounds_to_float32:
-        return _read_file(formats.xgboost_bytes(model, objective=objective), names)
+        return _read_file(formats.xgboost_bytes(model, objective=objective, sparse=False), names)
     # The file cannot hold these thresholds, so it gets their ranks.
     nodes, origins = model.forest.nodes.copy(), model.schema.origins
     splits = ~model.forest.is_leaf & (nodes["set"] < 0)

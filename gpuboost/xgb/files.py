@@ -3,7 +3,6 @@
 import dataclasses
 import json
 import os
-import zlib
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -13,39 +12,11 @@ from gpuboost import formats
 from gpuboost.atomic import replacing
 from gpuboost.checks import OTHER_NAMES
 from gpuboost.data.schema import OPEN_CODES, Schema
-from gpuboost.formats.errors import ModelFileError
-from gpuboost.formats.ubjson import is_ubjson
-from gpuboost.formats.xgboost_writer import NEEDS_BASE_MARGIN
 from gpuboost.params import Params
 from gpuboost.task_params import TaskParams
 from gpuboost.xgb import parameters
 from gpuboost.xgb.matrix import check_names
 from gpuboost.xgb.parameters import Settings
-
-_NAMES = "gpuboost_feature_names"  # an attribute, for names that XGBoost refuses
-# XGBoost keeps attributes but sorts them, so the sum holds only while the mark comes after it.
-_SUM, _MARK, _BLANK = "gpuboost_crc32", "gpuboost", "--------"
-
-
-def write(model: gpuboost.Booster, objective: str, kind: str, attributes: dict[str, str]) -> bytes:
-    attributes = {_SUM: _BLANK, _MARK: "1"} | attributes
-    if set("".join(model.schema.names or ())) & set("[]<"):
-        attributes[_NAMES] = json.dumps(model.schema.names)
-    content = formats.xgboost_bytes(model, kind, attributes, objective)
-    return content.replace(_BLANK.encode(), b"%08x" % zlib.crc32(content), 1)
-
-
-def _check_sum(source: Path | bytes | bytearray, attributes: dict[str, str]) -> None:
-    if list(attributes)[:2] != [_SUM, _MARK]:
-        return
-    content = bytes(source.read_bytes() if isinstance(source, Path) else source).rstrip()
-    is_as_written = is_ubjson(content) or content.startswith(b'{"learner":{')  # not laid out anew
-    blanked = content.replace(attributes[_SUM].encode(), _BLANK.encode(), 1)
-    if is_as_written and f"{zlib.crc32(blanked):08x}" != attributes[_SUM]:
-        raise ModelFileError(
-            "the file is damaged: it has changed since it was saved. If you edited it on purpose, "
-            f"delete its attribute {_SUM}"
-        )
 
 
 def save(fname: Any, save_raw: Callable[[str], bytearray]) -> None:
@@ -63,13 +34,7 @@ def read(source: Any) -> tuple[gpuboost.Booster, Settings, dict[str, str]]:
         kind = f"{type(source).__module__}.{type(source).__name__}"
         raise TypeError(f"a model is a Booster, a path or the result of save_raw, not a {kind}")
     model, extra = formats.read(source)
-    attributes = dict(extra.get("attributes", {}))
-    _check_sum(source, attributes)
-    for name in (_SUM, _MARK, NEEDS_BASE_MARGIN):
-        attributes.pop(name, None)
-    if names := attributes.pop(_NAMES, None):
-        model = with_names(model, json.loads(names))
-    return *adopt(model), attributes
+    return *adopt(model), extra.get("attributes", {})
 
 
 def adopt(model: gpuboost.Booster) -> tuple[gpuboost.Booster, Settings]:

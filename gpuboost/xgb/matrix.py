@@ -167,6 +167,10 @@ class DMatrix:
         qid, group, n_rows = self._info.get("qid"), self._info.get("group"), self.num_row()
         return read_labels(n_rows, np.zeros(n_rows), qid=qid, group=group).qid
 
+    def integer_levels(self) -> dict[int, tuple[Any, ...]]:
+        table = self._table
+        return table.levels if isinstance(table, Stream) else tables.integer_levels(table)
+
     def offsets(self) -> Array | None:
         return by_row(self._info.get("base_margin"), self.num_row())
 

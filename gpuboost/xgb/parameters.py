@@ -15,13 +15,14 @@ from gpuboost.data.schema import Schema
 from gpuboost.metrics import check_metric, parameters_of
 from gpuboost.objectives import OBJECTIVES
 from gpuboost.params import Params
+from gpuboost.prediction import SOFTMAX
 from gpuboost.task_params import TaskParams
 from gpuboost.xgb.config import get_config, warn
 
 Given = Mapping[str, Any] | Iterable[tuple[str, Any]] | None
 Settings = dict[str, Any]  # by the core's names, with values parsed, and without None
 
-SOFTMAX, LOGIT_RAW = "multi:softmax", "binary:logitraw"
+LOGIT_RAW = "binary:logitraw"
 # These train as another objective does, and differ only in what `predict` returns.
 TRAINED_AS = {SOFTMAX: "multi:softprob", LOGIT_RAW: "binary:logistic"}
 

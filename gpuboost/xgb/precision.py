@@ -8,13 +8,13 @@ import gpuboost
 from gpuboost.arrays import Array
 from gpuboost.data.chunks import ChunkedTable
 from gpuboost.data.sparse import Features, SparseTable
+from gpuboost.formats.xgboost_limits import loses_leaves
 from gpuboost.objectives.point import identity
 
 _SAMPLE_ROWS, _SAMPLE_CELLS, _FEWEST_ROWS = 4096, 1 << 20, 256
 _BINS = 256  # values that share a float32 are no loss if they would share a bin too
 _STRAYS = 1 / 32  # of a column's values may meet by chance
 _NOISE, _LARGEST_NOISE = 2.0**-36, 1e-7  # arithmetic leaves such gaps, as in 0.1 + 0.2 - 0.3
-_COARSEST_STEP = 1e-3  # of float32 at the base margin, as a share of what the trees can add
 
 
 def sample_of(features: Features) -> Any:
@@ -71,11 +71,6 @@ def label_type(labels: Array) -> type:
 
 def prediction_type(model: gpuboost.Booster) -> type:
     """float64 if float32 would lose the leaves beside the base margin, as for labels near 1e9."""
-    forest = model.forest
     if model.objective.link is not identity or not model.n_rounds:
         return np.float32
-    leaves = np.where(forest.is_leaf, np.abs(forest.nodes["value"]), 0.0)
-    largest = np.maximum.reduceat(leaves, forest.starts[:-1])
-    reach, base = largest.reshape(-1, len(forest.base_margin)).sum(0), np.abs(forest.base_margin)
-    is_lost = (base * 2.0**-24 > _COARSEST_STEP * reach) & (reach > base * 1e-14)
-    return np.float64 if is_lost.any() else np.float32
+    return np.float64 if loses_leaves(model.forest).any() else np.float32

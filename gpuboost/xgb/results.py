@@ -10,6 +10,7 @@ from gpuboost.arrays import Array
 from gpuboost.data.device import card_of, to_host
 from gpuboost.estimators.base import score_margins
 from gpuboost.metrics import make_metric
+from gpuboost.prediction import SOFTMAX, likeliest
 from gpuboost.task_params import TaskParams
 from gpuboost.xgb import parameters
 from gpuboost.xgb.matrix import DMatrix
@@ -17,8 +18,10 @@ from gpuboost.xgb.matrix import DMatrix
 
 def as_output(values: Any, objective: str | None, dtype: Any) -> Any:
     """Under `multi:softmax` a prediction is the likeliest class."""
+    if objective == SOFTMAX:
+        return likeliest(values, dtype)
     with card_of(values):
-        return (values.argmax(1) if objective == parameters.SOFTMAX else values).astype(dtype)
+        return values.astype(dtype)
 
 
 def custom_scores(

@@ -14,6 +14,7 @@ from gpuboost.data.classes import number_labels, read_classes
 from gpuboost.data.columns import as_array
 from gpuboost.estimators.base import EvalSet, PerSet, read_evals
 from gpuboost.formats.values import decode_classes, encode_classes
+from gpuboost.prediction import SOFTMAX
 from gpuboost.xgb import parameters, tables
 from gpuboost.xgb.booster import Booster, Rounds
 from gpuboost.xgb.estimator import XGBModel, starting_from
@@ -63,7 +64,7 @@ class XGBClassifier(ClassifierMixin, XGBModel):  # type: ignore[misc]
             start.set_attr(**{_CLASSES: json.dumps(encode_classes(classes))})
         task: dict[str, Any] = {"objective": name}
         if len(classes) > 2 or name.startswith("multi:"):
-            name = name if name == parameters.SOFTMAX else "multi:softprob"
+            name = name if name == SOFTMAX else "multi:softprob"
             task = {"objective": name, "num_class": max(len(classes), 2)}
         return task, lambda y: number_labels(y, classes)
 
@@ -87,7 +88,7 @@ class XGBClassifier(ClassifierMixin, XGBModel):  # type: ignore[misc]
         is_raw = name in parameters.TRAINED_AS
         p = XGBModel.predict(self, X, is_raw, validate_features, base_margin, iteration_range)
         if is_raw:
-            p = softmax(p, axis=1) if name == parameters.SOFTMAX else expit(p)
+            p = softmax(p, axis=1) if name == SOFTMAX else expit(p)
         return np.column_stack((1 - p, p)) if p.ndim == 1 else p
 
     def predict(
@@ -109,7 +110,7 @@ class XGBClassifier(ClassifierMixin, XGBModel):  # type: ignore[misc]
             return np.asarray(
                 self.classes_.take(p.argmax(1), mode="clip")
             )  # one class has 2 columns
-        is_softmax = parameters.objective_name(booster.settings) == parameters.SOFTMAX
+        is_softmax = parameters.objective_name(booster.settings) == SOFTMAX
         numbers: Array = p.argmax(axis=1).astype(np.int32 if is_softmax else np.int64)
         return numbers
 

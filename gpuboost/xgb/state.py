@@ -10,8 +10,8 @@ from typing import Any, Self
 import numpy as np
 
 import gpuboost
+from gpuboost.formats import as_saved, xgboost_bytes
 from gpuboost.xgb import files, parameters, precision
-from gpuboost.xgb.numbering import as_saved
 from gpuboost.xgb.parameters import Given, Settings
 
 
@@ -165,7 +165,7 @@ class BoosterState:
                 "base score. Subtract a constant from the labels, or pickle the model"
             )
         name = parameters.objective_name(self.settings)
-        return bytearray(files.write(model, name, raw_format, self._attributes))
+        return bytearray(xgboost_bytes(model, raw_format, self._attributes, name))
 
     def save_model(self, fname: Any) -> None:
         """Write an XGBoost model file: JSON if the name ends in .json, and otherwise UBJSON."""

@@ -48,6 +48,7 @@ class Stream(Batches):
         if not self._columns:
             self._columns = {"feature_names": names, "feature_types": types}
             self.names, self.types = tables.names_of(table), tables.types_of(table)  # a frame's own
+            self.levels = tables.integer_levels(table)
         return batch | {"X": table}
 
     def joined(self) -> Any:

@@ -9,9 +9,9 @@ import narwhals as nw
 import numpy as np
 import scipy.sparse
 
-from gpuboost.data.columns import as_floats
+from gpuboost.data import sources
+from gpuboost.data.columns import LARGE, as_floats
 from gpuboost.data.device import DeviceArray, beside, card_of, is_on_gpu, to_host
-from gpuboost.data.sources import check_shape
 
 
 def as_frame(table: Any) -> nw.DataFrame[Any] | None:
@@ -40,27 +40,56 @@ def open_table(data: Any, missing: float | None) -> Any:
             data = opened.collect().to_native()
         elif not isinstance(opened, nw.DataFrame) and not is_on_gpu(data):
             data = np.asarray(data)
-    check_shape(tuple(data.shape))
+    sources.check_shape(tuple(data.shape))
     return data if missing is None or missing != missing else _blank(data, np.float32(missing))
 
 
 def _blank(table: Any, missing: np.float32) -> Any:
+    """Large integers stay integers, since a float that could hold NaN would merge them."""
     if scipy.sparse.issparse(table):
-        return type(table)((_blank(table.data, missing), table.indices, table.indptr), table.shape)
+        values, indices, starts = _blank(table.data, missing), table.indices, table.indptr
+        if np.ma.isMaskedArray(values):  # an absent entry is missing too
+            kept = ~np.ma.getmaskarray(values)
+            values, indices = table.data[kept], indices[kept]
+            starts = np.append(0, np.cumsum(kept))[starts]
+        return type(table)((values, indices, starts), table.shape)
     if is_on_gpu(table):
-        return beside(DeviceArray(table), _blank(to_host(table), missing))
-    if (frame := as_frame(table)) is None:
-        values = np.array(as_floats(table, "X"))
-        with np.errstate(over="ignore"):
-            values[values.astype(np.float32) == missing] = np.nan
-        return values
+        blanked = _blank(to_host(table), missing)
+        return blanked if np.ma.isMaskedArray(blanked) else beside(DeviceArray(table), blanked)
+    if (frame := as_frame(table)) is not None:
+        return _blank_frame(frame, missing)
+    values = np.array(as_floats(table, "X"))
+    with np.errstate(over="ignore"):
+        is_missing = values.astype(np.float32) == missing
+    if table.dtype.kind in "iuO" and (np.abs(values[~is_missing]) >= LARGE).any():
+        return np.ma.array(table, mask=is_missing | np.isnan(values))
+    values[is_missing] = np.nan
+    return values
+
+
+def _blank_frame(frame: nw.DataFrame[Any], missing: np.float32) -> Any:
     frame = frame.rename({name: str(name) for name in frame.columns})
+    numeric = [column for column in frame.iter_columns() if column.dtype.is_numeric()]
+    frame = frame.with_columns(nw.maybe_convert_dtypes(c) for c in numeric if c.dtype.is_integer())
     blanked = {
         name: nw.when(nw.nth(index).cast(nw.Float32) != float(missing)).then(nw.nth(index))
         for index, (name, dtype) in enumerate(frame.schema.items())
         if dtype.is_numeric()
     }
     return frame.with_columns(**blanked).to_native()
+
+
+def integer_levels(table: Any) -> dict[int, tuple[Any, ...]]:
+    """In the order of their codes, the integer categories of a frame that are not their codes."""
+    if as_frame(table) is None:
+        return {}
+    source, found = sources.open_table(table, True), {}
+    for index in (index for index, kind in enumerate(types_of(table) or ()) if kind == "c"):
+        column = source.column(index)
+        levels = column.levels if column.has_codes and column.levels else []
+        if all(type(level) is int for level in levels) and levels != list(range(len(levels))):
+            found[index] = tuple(levels)
+    return found
 
 
 def snapshot(table: Any) -> Any:
@@ -128,5 +157,6 @@ def stack(tables: Sequence[Any]) -> Any:
     if scipy.sparse.issparse(tables[0]):
         return scipy.sparse.vstack(tables, "csr")
     if as_frame(tables[0]) is None:
-        return np.concatenate(list(map(to_host, tables)))
+        join = np.ma.concatenate if any(map(np.ma.isMaskedArray, tables)) else np.concatenate
+        return join(list(map(to_host, tables)))
     return nw.concat([nw.from_native(table) for table in tables]).to_native()

@@ -16,6 +16,7 @@ from gpuboost.data.chunks import ChunkedTable, host_chunks
 from gpuboost.data.device import home_of
 from gpuboost.data.schema import Schema
 from gpuboost.data.sparse import Features, SparseTable, as_dense
+from gpuboost.model.zeros import differing_splits, redirect_missing, zeros_of
 from gpuboost.threads import Pool
 
 
@@ -32,7 +33,7 @@ def free_features(features: Features, sample: Any, earlier: gpuboost.Booster | N
     if not is_complete or earlier is None:
         return free if is_complete else none
     nodes, is_bound = earlier.forest.nodes, none.copy()
-    is_bound[nodes["feature"][_differing(earlier)]] = True
+    is_bound[nodes["feature"][differing_splits(earlier.forest, earlier.schema)]] = True
     return none if (is_bound & has_zero).any() else free & ~is_bound
 
 
@@ -40,44 +41,19 @@ def _has_nan(*tables: Any) -> bool:
     return any(np.isnan(chunk.min()) for table in tables for _, chunk in host_chunks(table))
 
 
-def _zeros_of(schema: Schema) -> Array:
-    """What 0 is read as in each feature: NaN if it is no category."""
-    zeros = np.zeros(schema.n_features)
-    for feature, origin in schema.origins.items():
-        zeros[feature] = -origin
-    for feature, values in schema.categories.items():
-        if feature not in schema.codes:
-            zeros[feature] = values.index(0) if 0 in values else np.nan
-    return zeros
-
-
-def _differing(model: gpuboost.Booster) -> Array:
-    """The splits that send missing values one way and 0 the other."""
-    forest, nodes = model.forest, model.forest.nodes
-    zeros, has_set = _zeros_of(model.schema)[nodes["feature"]], nodes["set"] >= 0
-    goes_left = zeros < nodes["threshold"]
-    bits = np.nan_to_num(zeros[has_set] + 1).astype(np.int64)
-    goes_left[has_set] = forest.sets[nodes["set"][has_set] + bits // 32] >> bits % 32 & 1
-    return np.flatnonzero(~forest.is_leaf & (goes_left != nodes["missing_left"]))
-
-
 def redirected(model: gpuboost.Booster, free: Array) -> gpuboost.Booster:
     """The model with the missing values of these features going the way of 0."""
     if not free.any():
         return model
-    nodes, sets, splits = model.forest.nodes.copy(), model.forest.sets.copy(), _differing(model)
-    splits = splits[free[nodes["feature"][splits]]]
-    nodes["missing_left"][splits] ^= 1
-    firsts = np.unique(nodes["set"][splits])
-    sets[firsts[firsts >= 0]] ^= 1
-    forest = model.forest._replace(nodes=nodes, sets=sets)
+    splits = differing_splits(model.forest, model.schema)
+    forest = redirect_missing(model.forest, splits[free[model.forest.nodes["feature"][splits]]])
     schema = model.schema._replace(absent_is_missing=True)  # as the model's file will be read
     return dataclasses.replace(model, forest=forest, schema=schema)
 
 
 def filled(features: Features, schema: Schema, free: Array) -> Features:
     """An evaluation set that scores under the growing trees as it will under `redirected` ones."""
-    fill = np.where(free, _zeros_of(schema), np.nan).astype(features.dtype)
+    fill = np.where(free, zeros_of(schema), np.nan).astype(features.dtype)
     if not isinstance(features, SparseTable) or features.absent != 0:
         dense = as_dense(features)
         return _Filled(dense, fill) if free.any() and _has_nan(dense) else features

@@ -55,6 +55,22 @@ def test_an_estimator_comes_back(kind, tmp_path):
     assert_same(model.booster_, pickle.loads(pickle.dumps(model)).booster_)
 
 
+def test_a_fingerprint_counts_the_members_of_sets_and_not_their_layout():
+    data = Dataset(*models.table())
+    short, long = (train({"n_jobs": 1}, data, n_rounds) for n_rounds in (2, 5))
+    assert len(long.forest.sets) > len(short.forest.sets)
+    assert long.rounds(0, 2).fingerprint == short.fingerprint
+
+    def with_sets(sets, shift=0):
+        nodes = short.forest.nodes.copy()
+        nodes["set"][nodes["set"] >= 0] += shift
+        return dataclasses.replace(short, forest=short.forest._replace(nodes=nodes, sets=sets))
+
+    sets = short.forest.sets
+    assert with_sets(np.append(~sets, sets), len(sets)).fingerprint == short.fingerprint
+    assert with_sets(sets ^ np.uint32(2)).fingerprint != short.fingerprint
+
+
 @pytest.mark.parametrize("seed", range(30))
 def test_random_models_are_exact(seed):
     rng = np.random.default_rng(seed)

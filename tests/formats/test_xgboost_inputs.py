@@ -1,6 +1,7 @@
 """Codes, categories and absent entries mean the same to both libraries, or are refused."""
 
 import dataclasses
+import json
 import pickle
 
 import numpy as np
@@ -8,7 +9,8 @@ import pandas as pd
 import pytest
 import scipy.sparse
 
-from gpuboost import Dataset, formats, load_model, train
+import gpuboost.xgb as adapter
+from gpuboost import Dataset, GPUBoostRegressor, ModelFileError, formats, load_model, train
 from gpuboost.formats import xgboost_limits
 from tests.formats.test_xgboost import assert_close, matrix, ours, theirs
 
@@ -108,16 +110,82 @@ def test_an_export_for_sparse_tables_sends_absent_entries_the_way_of_zero():
     X[:, 2] = np.abs(X[:, 2])
     table, labels = scipy.sparse.csr_array(X), (X == 0) @ [1.0, 2, 3] + X[:, 0]
     model = train({"n_jobs": 1}, Dataset(table, labels, feature_types=["q", "q", "c"]), 3)
-    marked = pickle.loads(pickle.dumps(dataclasses.replace(model, sparse_missing=())))
-    for exported in (model.to_xgboost(sparse=True), marked.to_xgboost()):
+    marked = pickle.loads(pickle.dumps(model))
+    dense = dataclasses.replace(model, sparse_missing=None)
+    for exported in (dense.to_xgboost(sparse=True), marked.to_xgboost()):
         for rows in (scipy.sparse.csr_matrix(table), X):
             assert_close(exported.inplace_predict(rows), model.predict(X))
 
-    with_nan = dataclasses.replace(model, sparse_missing=(0, 1))
+    X[::3, 0] = np.nan
+    with_nan = ours(scipy.sparse.csr_array(X), np.isnan(X[:, 0]))
     with pytest.raises(ValueError, match="both NaN and absent"):
         with_nan.to_xgboost()
-    X[::3, 0] = np.nan
-    assert_close(with_nan.to_xgboost(sparse=False).inplace_predict(X), model.predict(X))
+    assert_close(with_nan.to_xgboost(sparse=False).inplace_predict(X), with_nan.predict(X))
+
+
+def test_blends_checkpoints_and_estimators_export_for_sparse_tables(tmp_path):
+    X = np.column_stack([np.arange(200) % 20, CODES - 1]).astype(np.float32)
+    table, labels = scipy.sparse.csr_matrix(X), LABELS + X[:, 0] % 3
+    data = Dataset(table, labels, feature_types=["c", "q"])
+    train({"n_jobs": 1, "checkpoint": tmp_path}, data, 2)
+    blend = train({"n_jobs": 1, "learning_rate": 0.5}, data)
+    for model in (load_model(next(tmp_path.glob("*.json"))), pickle.loads(pickle.dumps(blend))):
+        assert_close(model.to_xgboost().inplace_predict(table), model.predict(X))
+    estimator = GPUBoostRegressor(n_estimators=2, n_jobs=1).fit(X, labels)
+    estimator.save_model(tmp_path / "m.ubj", "xgboost", sparse=True)
+    assert_close(load_model(tmp_path / "m.ubj").predict(table), estimator.predict(X))
+
+
+def test_a_loaded_export_has_xgboosts_leaves():
+    table = frame(np.tile([f"n{i}" for i in range(60)] + [None], 9))
+    table["b"] = pd.Categorical(np.arange(len(table)) % 7)
+    labels = np.arange(len(table)) % 61 % 5 + np.arange(len(table)) % 7 % 3
+    numbers = labels[:, None]
+    for rows, same in ((table, False), (numbers, True)):
+        model = ours(rows, labels)
+        leaves = model.to_xgboost().predict(matrix(rows), pred_leaf=True)
+        assert (load_model(formats.xgboost_bytes(model)).predict_leaves(rows) == leaves).all()
+        assert (model.predict_leaves(rows) == leaves).all() == same
+
+
+@pytest.mark.parametrize("kind", ["json", "ubj"])
+def test_an_export_has_a_checksum_and_keeps_names_that_xgboost_refuses(kind):
+    content = formats.xgboost_bytes(ours(pd.DataFrame({"a[0]": CODES}), LABELS), kind)
+    assert load_model(content).schema.names == ("a[0]",)
+    with pytest.raises(ModelFileError, match="changed since it was saved"):
+        load_model(content.replace(b"a[0]", b"a[1]"))
+
+
+def test_a_file_from_a_later_major_release_is_refused():
+    document = json.loads(theirs(matrix(CODES[:, None], LABELS)).save_raw("json"))
+    with pytest.raises(ModelFileError, match="from XGBoost 9"):
+        load_model(json.dumps(document | {"version": [9, 0, 0]}).encode())
+
+
+@pytest.mark.parametrize("missing_like", range(4))
+def test_the_adapter_saves_xgboosts_model_of_codes_again(missing_like):
+    table = np.where((np.arange(200) < 100) & (missing_like == CODES), np.nan, CODES)[:, None]
+    model = theirs(matrix(table, LABELS, feature_types=["c"]))
+    loaded = adapter.Booster(model_file=model.save_raw())
+    again = type(model)(model_file=loaded.save_raw())
+    table[:9] = 7
+    assert_close(again.inplace_predict(table), model.inplace_predict(table))
+    leaves = loaded.predict(adapter.DMatrix(table), pred_leaf=True)
+    assert (again.predict(matrix(table, feature_types=["c"]), pred_leaf=True) == leaves).all()
+
+
+@pytest.mark.parametrize("levels", [[5, 10, 20, 40], [40, 7, 5, 20, 10], [3, 2, 1, 0]])
+def test_the_adapter_reads_an_arrays_numbers_as_codes(levels):
+    table, codes = frame(np.array(levels[-4:])[CODES], levels), CODES[:, None] + len(levels) - 4
+    model = adapter.train({"eta": 1, "lambda": 0}, adapter.DMatrix(table, LABELS), 2)
+    model = adapter.train({}, adapter.DMatrix(table, LABELS), 1, xgb_model=model)
+    saved = type(theirs(matrix(table, LABELS)))(model_file=model.save_raw())
+    for rows in (table, codes, frame(table["a"].tolist())):
+        for each in (model, adapter.Booster(model_file=model.save_raw())):
+            assert_close(each.inplace_predict(rows), LABELS)
+        assert_close(their_predictions(saved, rows), LABELS)
+    with pytest.raises(ValueError, match="or their codes"):
+        model.inplace_predict(table.astype(int))
 
 
 def test_the_need_for_a_base_margin_survives_the_round_trip():

@@ -76,6 +76,23 @@ def test_seconds_are_told_apart_in_any_table_and_beside_a_marker(make):
     np.testing.assert_allclose(xgb.train(EXACT, data, 1).predict(data), WAVE, atol=1e-3)
 
 
+def test_sparse_nanoseconds_beside_a_marker_are_refused_and_not_merged():
+    table = scipy.sparse.csr_array(np.where(STEPS == 0, -1, 17 * 10**17 + STEPS)[:, None])
+    with pytest.raises(ValueError, match="float64 cannot tell apart"):
+        xgb.train({}, xgb.DMatrix(table, WAVE, missing=-1), 1)
+
+
+@pytest.mark.parametrize("make", [np.array, np.ndarray.tolist, pd.DataFrame, "polars"])
+def test_nanoseconds_are_told_apart_beside_a_marker(make):
+    make = pytest.importorskip(make).DataFrame if make == "polars" else make
+    table = make(np.where(STEPS == 0, -1, 1_700_000_000 * 10**9 + STEPS)[:, None])
+    data = xgb.DMatrix(table, WAVE, missing=-1)
+    assert data.num_nonmissing() == np.count_nonzero(STEPS)
+    booster = xgb.train(EXACT, data.slice(range(300)), 1)
+    for p in (booster.predict(data), booster.inplace_predict(table, missing=-1)):
+        np.testing.assert_allclose(p, WAVE, atol=1e-3)
+
+
 @pytest.mark.parametrize("column", [SECONDS, pd.to_datetime(SECONDS, unit="s")])
 def test_dumps_show_thresholds_that_no_file_could(column):
     booster = xgb.train({}, xgb.DMatrix(pd.DataFrame({"when": column}), STEPS > 20), 1)
