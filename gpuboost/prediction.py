@@ -9,7 +9,7 @@ from gpuboost.arrays import Array
 from gpuboost.backends.cpu.predict import Walk, walk_table
 from gpuboost.backends.cpu.predict_narrow import Gaps, find_gaps
 from gpuboost.backends.cpu.predict_rows import FEW_ROWS, TREES_IN_FLIGHT, add_rows
-from gpuboost.backends.cpu.predict_tiles import plan_tops
+from gpuboost.backends.cpu.predict_top import plan_tops
 from gpuboost.checks import check_number
 from gpuboost.data.device import beside, card_of, home_of
 from gpuboost.data.few_rows import entry_rows

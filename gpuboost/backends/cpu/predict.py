@@ -11,7 +11,8 @@ import numpy as np
 
 from gpuboost.arrays import Array, read_only
 from gpuboost.backends.cpu.predict_narrow import Gaps, narrow
-from gpuboost.backends.cpu.predict_tiles import TILE_ROWS, find_leaves, key_of
+from gpuboost.backends.cpu.predict_tiles import find_leaves, key_of
+from gpuboost.backends.cpu.predict_top import TILE_ROWS
 from gpuboost.data.chunks import host_chunks
 from gpuboost.data.sparse import Compressed, Features, SparseTable
 from gpuboost.formulas.primitives import formula
@@ -22,7 +23,7 @@ from gpuboost.objectives.point import Link
 from gpuboost.threads import Pool, claim
 
 BLOCK_BYTES = 1 << 18
-GROUP_NODES = 1024
+GROUP_NODES = 8192
 SLICE_WORK = 1e8  # the nanoseconds that a thread stays in compiled code, where Ctrl-C must wait
 _CACHE_LINE = 64
 _ROOM_APART = 1024  # elements, so that no prefetcher takes another thread's lines
