@@ -1,5 +1,7 @@
 """Every way of walking a forest agrees with the obvious one, bit for bit."""
 
+import functools
+
 import numpy as np
 import pytest
 import scipy.sparse
@@ -10,7 +12,7 @@ from gpuboost.backends.cpu.predict_narrow import find_gaps
 from gpuboost.backends.cuda import ingest
 from gpuboost.data.sparse import SparseTable
 from gpuboost.model.compact import LargeNode, compact
-from gpuboost.model.forest import Forest, ForestNode, take_trees
+from gpuboost.model.forest import Forest, ForestNode, concatenate, take_trees
 from gpuboost.objectives.point import identity
 from gpuboost.prediction import ALL_TREES, Predictor
 from tests.prediction.random_forests import CATEGORIES, draw_forest, draw_table, walk
@@ -42,6 +44,17 @@ def test_any_shape_of_forest(dtype, categories, device, small_pieces):
         X = draw_table(random, 701, dtype, categories)
         for rows in (X, X[:0], X[:1], X[:7], X[:64]):
             check(forest, rows, device)
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_trees_that_leave_their_tops_at_every_level(dtype):
+    random = np.random.default_rng(3)
+    shapes = [(depth, {}, 1.0) for depth in range(4, 11)] + [(10, {}, 0.9), (9, CATEGORIES, 0.9)]
+    X = draw_table(random, 300, dtype, CATEGORIES)
+    forests = [draw_forest(random, 2, 2, *shape) for shape in shapes]
+    for forest in forests[:-1]:  # its features are numbers, whatever the table holds
+        check(forest, X, "cpu")
+    check(functools.reduce(concatenate, forests), X, "cpu")
 
 
 @pytest.mark.parametrize("categories", [{}, CATEGORIES], ids=["numbers", "categories"])

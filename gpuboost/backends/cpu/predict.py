@@ -1,7 +1,7 @@
 """Walk a table down a forest.
 
 A thread takes a block of rows, whose keys fit its L2 cache, and walks it down a group of trees at
-a time, whose nodes fit L1.
+a time, so that a tile of keys stays in L1.
 """
 
 from collections.abc import Iterator

@@ -16,8 +16,7 @@ from gpuboost.jit import signed, unsigned
 from gpuboost.model.forest import Forest
 from gpuboost.model.keys import order_key, threshold_keys
 
-_BITS_PER_GAP = 256  # so that about one value in as many is searched for in vain
-_MOST_WORDS = 1 << 27  # a bit's number fits 32 bits
+_WORDS_PER_GAP = 4  # so that about one value in a thousand is searched for in vain
 _MIXER = np.uint32(0x9E3779B1)
 
 
@@ -26,12 +25,18 @@ class Gaps(NamedTuple):
 
     names: Array  # int64 [gap + 1], increasing: (feature << 32) + the order key above it
     thresholds: Array  # float64 [gap + 1]; the last is NaN
-    marks: Array  # uint32 [word]: a bit for each gap, by its hash
+    marks: Array  # uint32 [word]: two bits of a word for each gap, by its hash
 
 
 @formula
-def _place_of(key: int, n_words: int) -> int:
-    return unsigned(np.uint32(np.uint32(key) * _MIXER)) * unsigned(n_words) >> unsigned(27)
+def _word_of(hashed: Any, n_words: int) -> Any:
+    return hashed * np.uint64(n_words) >> np.uint64(32)
+
+
+@formula
+def _mark_of(hashed: Any) -> Any:
+    one, last = np.uint64(1), np.uint64(31)
+    return one << (hashed >> np.uint64(6) & last) | one << (hashed >> np.uint64(11) & last)
 
 
 def find_gaps(forest: Forest) -> Gaps | None:
@@ -46,9 +51,9 @@ def find_gaps(forest: Forest) -> Gaps | None:
     with np.errstate(over="ignore", under="ignore"):
         is_inside = exact[firsts] != exact[firsts].astype(np.float32)
     firsts = firsts[is_inside]
-    marks = np.zeros(len(firsts) * _BITS_PER_GAP // 32 + 1, np.uint32)[:_MOST_WORDS]
-    bits = (keys[firsts].astype(np.uint32) * _MIXER).astype(np.int64) * len(marks) >> 27
-    np.bitwise_or.at(marks, bits >> 5, (1 << (bits & 31)).astype(np.uint32))
+    marks = np.zeros(len(firsts) * _WORDS_PER_GAP + 1, np.uint32)[: 2**32 - 1]
+    hashed = (keys[firsts].astype(np.uint32) * _MIXER).astype(np.uint64)
+    np.bitwise_or.at(marks, _word_of(hashed, len(marks)), _mark_of(hashed).astype(np.uint32))
     names = np.append(names[is_inside], np.iinfo(np.int64).max)
     return Gaps(names, np.append(exact[firsts], np.nan), marks)
 
@@ -62,16 +67,17 @@ def _key_above(nearest: float, shift: int) -> int:
 def narrow(gaps: Gaps, feature: int, exact: Array, nearest: Array, shifts: Array) -> None:
     """Store the `nearest` float32 values, and what to add to their keys: -1, 0 or 1, as uint32.
 
-    `shifts` has room for as many again.
+    `shifts` has three times their length.
     """
-    marks, places = gaps.marks, shifts[len(exact) :]
+    marks, words, wanted = gaps.marks, shifts[len(exact) :], shifts[2 * len(exact) :]
     for i in range(len(exact)):
         rounded: Any = np.float32(exact[i])
         shift = -signed(rounded > exact[i])
         nearest[i], shifts[i] = rounded, shift
-        places[i] = _place_of(_key_above(rounded, shift), len(marks))
+        hashed = unsigned(np.uint32(np.uint32(_key_above(rounded, shift)) * _MIXER))
+        words[i], wanted[i] = _word_of(hashed, len(marks)), _mark_of(hashed)
     for i in range(len(exact)):
-        if np.uint32(marks[places[i] >> unsigned(5)] >> (places[i] & unsigned(31))) & np.uint32(1):
+        if marks[words[i]] & wanted[i] == wanted[i]:
             name = (signed(feature) << 32) + _key_above(nearest[i], shifts[i])
             low, count = 0, len(gaps.names)
             while count > 1:

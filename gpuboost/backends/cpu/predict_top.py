@@ -140,19 +140,27 @@ class _Descent:
         low, high = (self.look_up(part, places) for part in (table[:half], table[half:]))
         return builder.select(builder.icmp_unsigned("==", bit, places.type(None)), low, high)
 
+    def keys(self, starts: Any, row: Any) -> Any:
+        """Plain loads are faster than a gather."""
+        builder, keys = self.builder, ir.VectorType(_WORD, _LANES)(None)
+        for lane in range(_LANES):
+            cell, column = (
+                builder.gep(builder.gep(data, [row]), [_INDEX(lane)])
+                for data in (starts, self.tile)
+            )
+            key = builder.load(builder.gep(column, [builder.zext(builder.load(cell), _INDEX)]))
+            keys = builder.insert_element(keys, key, _INDEX(lane))
+        return keys
+
     def step_down(self, level: int) -> None:
         builder = self.builder
         room, starts = builder.gep(self.at, [_INDEX(TILE_ROWS)]), self.table(_STARTS, level)
         with self.rows(_LANES) as (row, _):
             found = self.look_up(starts, self.load(self.at, row))
             builder.store(found, self.vector(room, row), align=4)
-        for row in range(TILE_ROWS):  # plain loads are faster than a gather
-            cell, column = (builder.gep(data, [_INDEX(row)]) for data in (room, self.tile))
-            start = builder.zext(builder.load(cell), _INDEX)
-            builder.store(builder.load(builder.gep(column, [start])), cell)
         thresholds = self.table(_THRESHOLDS, level)
         with self.rows(_LANES) as (row, _):
-            places, keys = self.load(self.at, row), self.load(room, row)
+            places, keys = self.load(self.at, row), self.keys(room, row)
             goes_right = builder.icmp_unsigned(">=", keys, self.look_up(thresholds, places))
             places = builder.add(builder.add(places, places), builder.zext(goes_right, places.type))
             builder.store(places, self.vector(self.at, row), align=4)
