@@ -5,16 +5,18 @@ other data or parameters can never resume from it.
 """
 
 import hashlib
+import tempfile
 import time
+import warnings
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from joblib.func_inspect import get_func_code
 
 import gpuboost
 from gpuboost.arrays import Array
 from gpuboost.booster import Booster
+from gpuboost.callables import describe
 from gpuboost.collective import Collective, locate_rows
 from gpuboost.data.chunks import CHUNK_BYTES, host_chunks
 from gpuboost.data.dataset import Dataset
@@ -22,7 +24,7 @@ from gpuboost.data.sparse import SparseTable
 from gpuboost.formulas.elementary import random_bits
 from gpuboost.formulas.primitives import float_bits, to_signed, to_unsigned
 from gpuboost.jit import loop
-from gpuboost.params import Params, plain
+from gpuboost.params import Params
 
 DEFAULT_SECONDS = 60.0
 
@@ -44,13 +46,11 @@ class Checkpoint:
         earlier: Booster | None,
         collective: Collective,
     ) -> None:
-        from gpuboost import formats
-
         assert params.checkpoint is not None
         tables = [(name, _describe(table, collective)) for name, table in evals.items()]
         run = (
             gpuboost.__version__,
-            _describe_params(params, earlier.n_rounds if earlier else 0),
+            _describe_params(params),
             _describe(data, collective),
             tables,
             earlier and earlier.fingerprint,
@@ -58,13 +58,25 @@ class Checkpoint:
         name = hashlib.sha256(ascii(run).encode()).hexdigest()[:24]
         self._path, self._is_writer = Path(params.checkpoint, f"{name}.json"), collective.rank == 0
         self._seconds = params.checkpoint_seconds
-        stored = None
-        if self._is_writer:
-            self._path.parent.mkdir(parents=True, exist_ok=True)
-            stored = formats.read(self._path)[0] if self._path.exists() else None
+        stored = self._open() if self._is_writer else None
         self.stored: Booster | None = collective.gather(stored)[0]
         self._n_rounds = self.stored.n_rounds if self.stored else 0
         self._saved_at = time.monotonic()
+
+    def _open(self) -> Booster | None:
+        from gpuboost import formats
+        from gpuboost.formats.errors import ModelFileError
+
+        folder = self._path.parent
+        try:
+            folder.mkdir(parents=True, exist_ok=True)
+            tempfile.TemporaryFile(dir=folder).close()
+        except OSError as error:
+            raise OSError(f"checkpoint must be a folder that can be written: {error}") from error
+        try:
+            return formats.read(self._path)[0] if self._path.exists() else None
+        except ModelFileError as error:
+            raise ModelFileError(f"delete the damaged checkpoint {self._path} to go on") from error
 
     def wants(self, n_rounds: int, *, is_last: bool) -> bool:
         """Whether a model of this many rounds should be saved now."""
@@ -73,29 +85,19 @@ class Checkpoint:
         return self._is_writer and is_due and n_rounds > self._n_rounds
 
     def save(self, booster: Booster) -> None:
-        booster.save_model(self._path)
-        self._n_rounds, self._saved_at = booster.n_rounds, time.monotonic()
+        """A failure must not cost the fit that the checkpoint is there to protect."""
+        try:
+            booster.save_model(self._path)
+            self._n_rounds = booster.n_rounds
+        except OSError as error:
+            warnings.warn(f"a checkpoint was not written: {error}", RuntimeWarning, stacklevel=2)
+        self._saved_at = time.monotonic()
 
 
-def _describe_params(params: Params, first_round: int) -> dict[str, Any]:
+def _describe_params(params: Params) -> dict[str, Any]:
     values = {name: value for name, value in params.plain().items() if name not in _IRRELEVANT}
-    if callable(params.learning_rate):
-        rounds = range(first_round, first_round + params.n_estimators)
-        values["learning_rate"] = list(map(params.rate_at, rounds))
-    values["objective"] = _describe_choice(params.objective)
-    values["eval_metric"] = list(map(_describe_choice, params.metric_choices))
-    return values
-
-
-def _describe_choice(choice: Any) -> Any:
-    """A name, or a function's source with the plain values and the functions that it captures."""
-    if isinstance(choice, str):
-        return choice
-    captured = [cell.cell_contents for cell in getattr(choice, "__closure__", None) or ()]
-    captured += [*getattr(choice, "args", ()), *getattr(choice, "__dict__", {}).values()]
-    captured += [getattr(choice, name, None) for name in ("func", "keywords", "__defaults__")]
-    functions = [value for value in (choice, *captured) if hasattr(value, "__code__")]
-    return [get_func_code(function)[0] for function in functions], list(map(plain, captured))
+    may_be_functions = ("objective", "eval_metric", "learning_rate")
+    return values | {name: describe(getattr(params, name)) for name in may_be_functions}
 
 
 def _describe(data: Dataset, collective: Collective) -> Any:

@@ -1,6 +1,8 @@
 """Ctrl-C, and checkpoints."""
 
+import functools
 import os
+import shutil
 import signal
 import subprocess
 import sys
@@ -12,6 +14,7 @@ import pytest
 from gpuboost import (
     Dataset,
     GPUBoostClassifier,
+    GPUBoostRegressor,
     TrainingInterrupted,
     cv,
     load_model,
@@ -171,12 +174,54 @@ def test_other_data_or_parameters_never_resume(tmp_path):
     assert len(list(tmp_path.iterdir())) == len(jobs)
 
 
+class Scaled:
+    def __init__(self, factor):
+        self.factor = factor
+
+    def __call__(self, y, margins):
+        return scaled(y, margins, self.factor)
+
+
+def scaled(y, margins, factor):
+    return factor * (margins - y), np.ones(len(y))
+
+
+@pytest.mark.parametrize(
+    "make",
+    [
+        Scaled,
+        lambda factor: Scaled(np.full(500, factor)).__call__,
+        lambda factor: functools.partial(scaled, factor=factor),
+        lambda factor: lambda y, margins: scaled(y, margins, factor),
+    ],
+)
+def test_functions_that_differ_in_a_captured_value_are_told_apart(make, rounds, tmp_path):
+    models = [
+        GPUBoostRegressor(objective=make(f), n_estimators=2, checkpoint=tmp_path) for f in (1, 2, 1)
+    ]
+    first, other, again = (model.fit(X, Y).booster_.fingerprint for model in models)
+    assert first == again != other
+    assert rounds.count == 4
+
+
+def test_a_checkpoint_that_cannot_be_written_costs_no_model(tmp_path):
+    (tmp_path / "file").touch()
+    with pytest.raises(OSError, match="checkpoint must be a folder"):
+        fit("binary", X, Y, checkpoint=tmp_path / "file")
+    folder = tmp_path / "folder"
+    with pytest.warns(RuntimeWarning, match="checkpoint was not written"):
+        booster = fit(
+            "binary", X, Y, checkpoint=folder, callbacks=[lambda _: shutil.rmtree(folder, True)]
+        )
+    assert booster.n_rounds == 3
+
+
 def test_a_damaged_checkpoint_is_named(tmp_path):
     fit("binary", X, Y, checkpoint=tmp_path)
     (path,) = tmp_path.iterdir()
     assert load_model(path).n_rounds == 3
     path.write_bytes(path.read_bytes()[:-99])
-    with pytest.raises(ValueError, match=f"{path.name}.*damaged"):
+    with pytest.raises(ValueError, match=f"delete the damaged.*{path.name}"):
         fit("binary", X, Y, checkpoint=tmp_path)
 
 

@@ -12,6 +12,7 @@ from gpuboost.automatic.trial import Trial
 from gpuboost.backends.cpu.scoring import CpuScorer
 from gpuboost.data.dataset import Dataset
 from gpuboost.data.device import to_host
+from gpuboost.metrics import Metric
 from gpuboost.objectives.sample import Sample
 from gpuboost.task import Task
 from gpuboost.threads import Pool
@@ -25,8 +26,8 @@ _FAVOUR, _FAVOUR_ROWS = 0.002, 8
 class Judge:
     """Scores margins, which are [row, output] for each held-out part. Lower losses are better."""
 
-    def __init__(self, task: Task, parts: list[Dataset]) -> None:
-        metric, collective = task.metrics[-1], task.samples[0].collective
+    def __init__(self, task: Task, metric: Metric, parts: list[Dataset]) -> None:
+        collective = task.samples[0].collective
         self.sign, self._parts = -1.0 if metric.higher_is_better else 1.0, parts
         self._margins = [np.zeros((task.objective.n_outputs, len(part))) for part in parts]
         samples = [Sample(part.labels, collective) for part in parts]

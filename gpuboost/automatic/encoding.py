@@ -8,7 +8,7 @@ training row's target statistic comes only from the rows before it in a random o
 import copy
 import dataclasses
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import scipy.sparse
@@ -39,22 +39,29 @@ def many_levelled(schema: Schema, ignored: frozenset[int]) -> dict[int, int]:
     return {f: count for f, count in counts if count > FEW_LEVELS and f not in ignored}
 
 
+class Plan(NamedTuple):
+    kind: str | None  # how columns of many categories are encoded, if they are
+    sorted_levels: int  # one with no more categories than this also stays as it is
+    ignored: frozenset[int]  # features
+
+
 class Encoding:
-    """The features that are neither encoded nor ignored come first, and then the new columns."""
+    """The features that are neither replaced nor ignored come first, and then the new columns."""
 
     def __init__(
         self,
         data: Dataset,
         sample: Sample,
         objective: Objective,
-        kind: str | None,
-        ignored: frozenset[int],
+        plan: Plan,
         seed: int,
     ) -> None:
         self.schema = schema = data.schema
+        kind, sorted_levels, ignored = plan
         levels = many_levelled(schema, ignored) if kind else {}
-        self._kept = np.setdiff1d(np.arange(schema.n_features), [*levels, *ignored])
-        self._changes_nothing = len(self._kept) == schema.n_features
+        replaced = [feature for feature, count in levels.items() if count > sorted_levels]
+        self._kept = np.setdiff1d(np.arange(schema.n_features), [*replaced, *ignored])
+        self._changes_nothing = not (levels or ignored)
         self._columns: list[Column] = []
         self._blocks: Array | None = None
         if levels:

@@ -12,6 +12,7 @@ from gpuboost.collective import Collective, locate_rows
 from gpuboost.data.dataset import Dataset
 from gpuboost.data.labels import Labels
 from gpuboost.formulas.elementary import HOLDING_OUT
+from gpuboost.objectives import SquaredError
 from gpuboost.objectives.sample import Sample
 from gpuboost.task import Task
 
@@ -33,7 +34,7 @@ def hold_out(data: Dataset, task: Task, seed: int) -> Holdout:
     collective = sample.collective
     total = locate_rows(len(data), collective)[1]
     n_parts = min(max(total // ENOUGH_ROWS, 5), 20)
-    if total < FEWEST_ROWS or (task.metrics[-1].name == "rmse" and _has_outliers(sample)):
+    if total < FEWEST_ROWS or (objective.name == SquaredError.name and _has_outliers(sample)):
         return Holdout([], n_parts)
     if (qid := data.labels.qid) is not None and objective.kind == "ranking":
         order = np.argsort(np.argsort(data.labels.query_starts))  # as the rows come

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from gpuboost.automatic.encoding import SHUFFLES, STATISTICS, many_levelled
+from gpuboost.automatic.encoding import SHUFFLES, STATISTICS, Plan, many_levelled
 from gpuboost.automatic.statistics import MOST_TARGETS, ORDERS
 from gpuboost.data.schema import Schema
 from gpuboost.formulas.elementary import log
@@ -14,14 +14,15 @@ from gpuboost.objectives.sample import Sample
 from gpuboost.sums import global_quantiles
 
 SEARCH_CELLS = 4_000_000  # rows x features x outputs, up to which several recipes are tried
+_SORTED_ROWS = 100  # for each category
 _WIDE_BIN_ROWS, _WIDE_BIN_CELLS = 2000, 1_000_000
 
 
 class Recipe(NamedTuple):
     params: dict[str, Any]
-    categories: str | None  # how columns of many categories are encoded, if there are any
-    ignored: frozenset[int]  # features
-    pace: float | None  # how much its hessian slows learning; None if the rate is the user's
+    plan: Plan
+    pace: float | None  # its learning rate over the usual one; None if the rate is the user's
+    number: int = 0  # its place in the list
 
     def changed(self, **changes: Any) -> "Recipe":
         return self._replace(params=self.params | changes)
@@ -56,9 +57,9 @@ def list_recipes(
     n_features = schema.n_features - len(ignored)
     cells = size.rows * n_features * objective.n_outputs
     # An encoded column gives way to its counts and its statistics.
-    width = n_features + len(levels) * min(objective.n_outputs, MOST_TARGETS)
+    encoded = n_features + len(levels) * min(objective.n_outputs, MOST_TARGETS)
     # Of many features, few are enough for one tree.
-    few = min(1.0, 8 / math.sqrt(width))
+    few = min(1.0, 8 / math.sqrt(encoded))
     hessian = size.row_weight * (2 / objective.n_outputs if objective.kind == "classes" else 1)
     noise = size.row_weight if objective.margin_unit else 1.0
     if objective.kind == "ranking":  # whose gradients are not a likelihood's
@@ -74,7 +75,11 @@ def list_recipes(
         penalty: float = 1.0,
         smooth: float = 3.0,
         damping: float = 0.0,
+        sorts: bool = False,
     ) -> Recipe:
+        # Statistics cannot tell apart categories that differ only in their interactions.
+        sorted_levels = size.rows // _SORTED_ROWS if sorts else 0
+        width = encoded + sum(count <= sorted_levels for count in levels)
         damps = "hessian_damping" in objective.parameters
         pace = 2.0 if objective.kind == "classes" else 1 + damping * damps
         params = {
@@ -85,13 +90,13 @@ def list_recipes(
             "path_smooth": smooth * hessian,
             "random_strength": strength * noise,
             "subsample": rows,
-            "colsample_bytree": math.ceil(by_tree * width) / width,
+            "colsample_bytree": min(max(math.ceil(by_tree * width), 3) / width, 1.0),
             "colsample_bynode": by_node,
         }
         params |= {"hessian_damping": damping} if damps else {}
-        return Recipe(params, STATISTICS if levels else None, ignored, pace)
+        return Recipe(params, Plan(STATISTICS if levels else None, sorted_levels, ignored), pace)
 
-    usual = recipe(size.between(6, 10), size.between(0.6, 0.8) * few, 0.7, damping=0.5)
+    usual = recipe(size.between(6, 10), size.between(0.6, 0.8) * few, 0.7, damping=0.5, sorts=True)
     if cells > SEARCH_CELLS:
         return [usual]
     # With next to no penalty, trees go on widening the margins of data that they already fit.
@@ -101,10 +106,16 @@ def list_recipes(
     if size.rows >= _WIDE_BIN_ROWS and cells <= _WIDE_BIN_CELLS:
         usual, light = usual.changed(max_bin=1024), light.changed(max_bin=1024)
     recipes = [usual, light, recipe(size.between(9, 12), 0.7 * few, 0.5, rows=0.9, smooth=10)]
-    if len(levels) >= 2 and levels[-1] > 100:
+    # Every split is the greediest, which finds interactions that no single column hints at.
+    plain = recipe(size.between(6, 8), 1.0, 1.0, strength=0, penalty=3, smooth=0)
+    rate = round(2 * plain.params["learning_rate"], 3)
+    plain = plain._replace(plan=Plan(None, 0, ignored), pace=2 * (plain.pace or 1))
+    recipes.append(plain.changed(learning_rate=rate, min_child_weight=hessian / 2))
+    every = many_levelled(schema, frozenset()).values() if encodes else []
+    if len(every) >= 2 and max(every) > 100:
         # Deep trees on a few shuffled columns find the combinations of categories that matter.
         share = max(min(len(levels), 5) / (n_features + len(levels) * ORDERS), 0.05)
-        deep = recipe(18, 1.0, 1.0, strength=20, smooth=0)._replace(categories=SHUFFLES)
+        deep = recipe(18, 1.0, 1.0, strength=20, smooth=0)._replace(plan=Plan(SHUFFLES, 0, ignored))
         rate = round(1.5 * deep.params["learning_rate"], 3)
         recipes.append(
             deep.changed(colsample_bytree=share, reg_lambda=4 * hessian, learning_rate=rate)

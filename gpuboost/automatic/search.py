@@ -18,6 +18,7 @@ from gpuboost.booster import Booster
 from gpuboost.boosting import TrainingInterrupted, finish
 from gpuboost.collective import Collective
 from gpuboost.data.dataset import Dataset
+from gpuboost.metrics import make_metric
 from gpuboost.params import Params, plain
 from gpuboost.problem import check_tables
 from gpuboost.run import check_fit
@@ -25,6 +26,10 @@ from gpuboost.task import pose_task
 
 # In a longer table a useless column does no harm, and in a wider one too many would seem so.
 _SCREENED_ROWS, _SCREENED_FEATURES = 20_000, 100
+_INHERITED = (
+    *("learning_rate", "max_depth", "reg_lambda", "path_smooth", "random_strength"),
+    *("subsample", "colsample_bynode"),
+)
 
 
 def fit(
@@ -35,13 +40,19 @@ def fit(
     earlier: Booster | None = None,
 ) -> Booster:
     """Train with the parameters that the user has `given`, on every process of the collective."""
-    params = Params(**given)
+    params = Params.from_mapping(_inherited(earlier) | dict(given))
     if isinstance(params.learning_rate, Sequence) and "n_estimators" not in given:
         rest = len(params.learning_rate) - (earlier.n_rounds if earlier else 0)
         params = dataclasses.replace(params, n_estimators=max(rest, 1))
     elif "n_estimators" not in given and earlier is None and _knows_its_loss(params):
         return _Search(given, params, data, evals, collective).fit()
     return boosting.fit(params, data, evals, collective, earlier)
+
+
+def _inherited(earlier: Booster | None) -> dict[str, Any]:
+    """A model whose values were chosen goes on with them, on the columns as they are."""
+    recipes = earlier.params.get("recipes") if earlier else None
+    return {name: recipes[0].get(name) for name in _INHERITED} if recipes else {}
 
 
 def _knows_its_loss(params: Params) -> bool:
@@ -66,6 +77,7 @@ class _Search:
         check_tables(params, data, evals, data.schema)
         self._size = Size.of(self._task.samples[0])
         self._trials: list[Trial] = []
+        self._is_half_done = False  # until then, the best trial is the better model
 
     def fit(self) -> Booster:
         params = self._params
@@ -83,18 +95,13 @@ class _Search:
 
         try:
             recipes, score = self._search(holdout)
-        except KeyboardInterrupt:
-            if not self._trials:
+            del holdout, self._trials[1:]
+            model = self._train(recipes)
+        except KeyboardInterrupt as error:
+            if not self._trials or (self._is_half_done and isinstance(error, TrainingInterrupted)):
                 raise
             raise TrainingInterrupted(self._trials[0].models[0]) from None
-        fallback, held_out = self._trials[0].models[0], {self._task.metrics[-1].name: score}
-        del holdout, self._trials
-        try:
-            model = self._train(recipes)
-        except TrainingInterrupted:
-            raise
-        except KeyboardInterrupt:  # before its first round
-            raise TrainingInterrupted(fallback) from None
+        held_out = {self._task.metrics[-1].name: score}
         return dataclasses.replace(model, params=model.params | {"held_out": held_out})
 
     def _recipes(self, ignored: frozenset[int] = frozenset()) -> list[Recipe]:
@@ -102,36 +109,53 @@ class _Search:
         given, schema = self._given, self._data.schema
         encodes = "max_cat_to_onehot" not in given and "max_cat_threshold" not in given
         recipes = []
-        for recipe in list_recipes(schema, self._size, self._task.objective, encodes, ignored):
+        listed = list_recipes(schema, self._size, self._task.objective, encodes, ignored)
+        for number, recipe in enumerate(listed):
             chosen = recipe.params | ({"max_depth": 0} if self._params.max_leaves else {})
             own = {name: getattr(self._params, name) for name in chosen if name in given}
             pace = None if "learning_rate" in given else recipe.pace
-            recipes.append(recipe._replace(params=chosen | own, pace=pace))
+            recipes.append(recipe._replace(params=chosen | own, pace=pace, number=number))
         return recipes
 
     def _search(self, holdout: Holdout) -> tuple[list[Recipe], float]:
         """The recipes to blend, and their score. `_trials` keeps the best trial first."""
-        judge, trials = Judge(self._task, [held for _, held in holdout.pairs]), self._trials
-        numbers = itertools.count(1)
+        params, task, trials, numbers = self._params, self._task, self._trials, itertools.count(1)
+        # A metric such as AUC can stop moving long before the predictions are right.
+        metric = task.metrics[-1]
+        if isinstance(params.objective, str):
+            metric = make_metric(task.objective.default_metric(), task.objective, params)
+        guide = metric.name if isinstance(params.objective, str) else params.metric_choices[-1]
+        params = dataclasses.replace(params, eval_metric=guide)
+        parts = [held for _, held in holdout.pairs]
+        judge = Judge(task, metric, parts)
 
         def attempt(recipe: Recipe) -> None:
-            elapsed, limit = time.monotonic() - self._started, self._params.time_limit or math.inf
+            elapsed, limit = time.monotonic() - self._started, params.time_limit or math.inf
             if not trials or not any(self._collective.gather(elapsed > limit / 4)):
                 context = self._started, self._collective, f"trial {next(numbers)}"
-                trials.append(run_trial(self._params, recipe, holdout, *context))
+                trials.append(run_trial(params, recipe, holdout, *context))
                 trials.sort(key=lambda trial: judge.loss(trial.margins))
 
-        attempt(self._recipes()[0])
-        n_features = self._data.schema.n_features
-        if self._size.rows <= _SCREENED_ROWS and n_features <= _SCREENED_FEATURES:
-            useless = judge.find_useless(trials[0])
-            if 0 < len(useless) < n_features:
-                attempt(self._recipes(useless)[0])
-                del trials[1:]
-        for recipe in self._recipes(trials[0].recipe.ignored)[1:]:
+        recipes = self._recipes()
+        for recipe in recipes:
             attempt(recipe)
-        chosen, score = judge.choose_blend(trials)
-        return [trial.recipe for trial in chosen], score
+        candidates, best = list(trials), trials[0]
+        if len(recipes) > 1 and (useless := self._screen(judge, best)):
+            attempt(self._recipes(useless)[best.recipe.number])
+            if trials[0] is not best:
+                candidates[0], recipes = trials[0], self._recipes(useless)
+        chosen, score = Judge(task, task.metrics[-1], parts).choose_blend(candidates)
+        rounds = [(trial.recipe.number, trial.recipe.params["n_estimators"]) for trial in chosen]
+        return [recipes[number].changed(n_estimators=count) for number, count in rounds], score
+
+    def _screen(self, judge: Judge, trial: Trial) -> frozenset[int]:
+        """With several columns of labels, one loss would hide what the smaller ones need."""
+        n_features = self._data.schema.n_features
+        is_small = self._size.rows <= _SCREENED_ROWS and n_features <= _SCREENED_FEATURES
+        if not is_small or self._data.labels.n_columns > 1:
+            return frozenset()
+        useless = judge.find_useless(trial)
+        return useless if len(useless) < n_features else frozenset()
 
     def _train(self, recipes: list[Recipe]) -> Booster:
         given, evals = self._params, self._evals if len(recipes) == 1 else {}
@@ -151,6 +175,7 @@ class _Search:
             try:
                 model = finish(blend, params, self._started, self._collective)
             except TrainingInterrupted as error:
+                self._is_half_done = 2 * error.booster.n_rounds >= params.n_estimators
                 raise TrainingInterrupted(_described(error.booster, params, recipes)) from None
         return _described(model, params, recipes)
 
@@ -158,12 +183,12 @@ class _Search:
 def _described(model: Booster, params: Params, recipes: list[Recipe]) -> Booster:
     """The model with what was chosen for it."""
     chosen = [
-        plain(recipe.params) | ({"categories": recipe.categories} if recipe.categories else {})
+        plain(recipe.params) | ({"categories": recipe.plan.kind} if recipe.plan.kind else {})
         for recipe in recipes
     ]
     if len(chosen) == 1:
         chosen[0]["n_estimators"] = model.n_rounds
     names = model.schema.names or range(model.schema.n_features)
-    ignored = [names[feature] for feature in sorted(recipes[0].ignored)]
+    ignored = [names[feature] for feature in sorted(recipes[0].plan.ignored)]
     values = {"n_estimators": model.n_rounds, "recipes": chosen, "ignored": ignored}
     return dataclasses.replace(model, params=params.plain() | values)

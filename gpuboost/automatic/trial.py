@@ -45,7 +45,7 @@ def open_member(
     seed = ((params.random_state or 0) + number) % 2**63
     objective = params.make_objective(data.labels.n_columns)
     sample = Sample(data.labels, collective)
-    encoding = Encoding(data, sample, objective, recipe.categories, recipe.ignored, seed)
+    encoding = Encoding(data, sample, objective, recipe.plan, seed)
     params = encoding.translate(dataclasses.replace(params, random_state=seed))
     table = encoding.encode(data, is_training=True)
     tables = {name: encoding.encode(other) for name, other in evals.items()}
@@ -70,7 +70,6 @@ def run_trial(
         "learning_rate": rate,
         "n_estimators": most_rounds(rate),
         "early_stopping_rounds": given.early_stopping_rounds or patience,
-        "eval_metric": given.metric_choices[-1:] or None,
         "time_limit": given.time_limit and given.time_limit / 2,
         "callbacks": None,
     }

@@ -142,6 +142,48 @@ def test_noise_gives_a_nearly_constant_model():
     assert GPUBoostClassifier().fit(X, noise > 0).predict_proba(NEW_X)[:, 1].std() < 0.04
 
 
+@pytest.mark.parametrize("levels", [17, 120])
+def test_a_category_that_matters_only_in_an_interaction_is_learned(levels):
+    random = np.random.default_rng(0)
+    shop, price = random.integers(levels, size=6000), random.normal(size=6000)
+    frame = pd.DataFrame({"shop": pd.Categorical(shop), "price": price})
+    y = random.normal(size=levels)[shop] * price + 0.3 * random.normal(size=6000)
+    chosen, plain = (
+        GPUBoostRegressor(n_estimators=rounds)
+        .fit(frame[:4000], y[:4000])
+        .score(frame[4000:], y[4000:])
+        for rounds in (None, 100)
+    )
+    assert chosen > plain - 0.01
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_the_parity_of_three_columns_is_learned(seed, short_trials):
+    bits = np.random.default_rng(seed).integers(2, size=(1000, 3))
+    assert (
+        GPUBoostClassifier().fit(bits, bits.sum(axis=1) % 2).score(bits, bits.sum(axis=1) % 2) == 1
+    )
+
+
+def test_an_output_of_small_scale_keeps_its_columns(short_trials):
+    features = np.random.default_rng(0).normal(size=(600, 5))
+    y = np.column_stack([1e5 * features[:, 0], features[:, 3]])
+    assert GPUBoostRegressor().fit(features, y).score(features, y) > 0.9
+
+
+def test_a_metric_that_stops_moving_does_not_stop_the_rounds(short_trials):
+    features = np.random.default_rng(0).normal(size=(500, 2))
+    model = GPUBoostClassifier(eval_metric="auc").fit(features, features[:, 0] > 0)
+    assert log_loss(features[:, 0] > 0, model.predict_proba(features)) < 0.03
+    assert model.booster_.params["held_out"]["auc"] > 0.99
+
+
+def test_a_chosen_model_is_continued_with_its_values(model):
+    longer = GPUBoostClassifier(n_estimators=5, max_depth=2).fit(X, Y, xgb_model=model).booster_
+    assert longer.params["learning_rate"] == model.recipes_[0]["learning_rate"]
+    assert (longer.params["max_depth"], longer.n_rounds) == (2, model.booster_.n_rounds + 5)
+
+
 def test_the_ranker_holds_out_whole_queries():
     features, y = make_table("classes", 900, 4)
     qid = np.random.default_rng(0).integers(40, size=900)
@@ -164,7 +206,7 @@ def test_constraints_hold_through_the_encoding():
 
 def test_every_back_end_chooses_and_trains_the_same(cuda, brief):
     boosters = [GPUBoostClassifier(device=d).fit(X[:500], Y[:500]).booster_ for d in ("cpu", cuda)]
-    assert len(boosters[0].params["recipes"]) == 4
+    assert len(boosters[0].params["recipes"]) == 5
     assert boosters[0].fingerprint == boosters[1].fingerprint
     assert boosters[0].params["held_out"] == boosters[1].params["held_out"]
 
