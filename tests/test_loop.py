@@ -2,6 +2,7 @@
 
 import itertools
 import pickle
+import time
 
 import numpy as np
 import pytest
@@ -32,9 +33,10 @@ def test_callbacks_see_every_round_and_can_stop(device):
 
 
 def test_the_time_limit_keeps_the_finished_rounds(device, monkeypatch):
-    clock = itertools.count()  # a second passes in each round
-    monkeypatch.setattr(boosting, "time", type("Clock", (), {"monotonic": lambda: next(clock)}))
-    booster = train(BINARY | {"time_limit": 4.5, "device": device}, DATA, 99)
+    seconds = []  # one passes in each round
+    monkeypatch.setattr(time, "monotonic", lambda: len(seconds))
+    params = BINARY | {"time_limit": 4.5, "device": device}
+    booster = train(params, DATA, 99, callbacks=[seconds.append])
     assert booster.fingerprint == train(BINARY, DATA, 5).fingerprint
 
 

@@ -144,6 +144,8 @@ def _to_codes(numbers: Array) -> Array:
 
 
 def _read_codes(features: Features, columns: list[int]) -> dict[int, Array]:
+    if not columns:
+        return {}
     if isinstance(features, SparseTable):
         part = SparseTable(features.matrix[:, columns], features.absent)
         codes = _to_codes(np.asarray(as_dense(part))).T

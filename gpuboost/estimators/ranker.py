@@ -74,11 +74,13 @@ class GPUBoostRanker(Estimator):
         """Each row's score. Within a query, higher scores rank first."""
         return self._predict(X, base_margin, iteration_range)
 
-    def score(self, X: Any, y: Any, *, qid: Any = None, group: Any = None) -> float:
+    def score(
+        self, X: Any, y: Any, sample_weight: Any = None, *, qid: Any = None, group: Any = None
+    ) -> float:
         """The mean NDCG of the queries. Only `rank:ndcg` has exponential gains by default."""
         margins, exponential = self.predict(X), self.ndcg_exp_gain
         if exponential is None:
             exponential = self.objective in (None, _DEFAULT_OBJECTIVE)
         params = TaskParams(_DEFAULT_OBJECTIVE, eval_metric="ndcg", ndcg_exp_gain=exponential)
-        labels = read_labels(len(margins), y, qid=qid, group=group)
+        labels = read_labels(len(margins), y, sample_weight, qid=qid, group=group)
         return score_margins(params, margins, labels, self.n_jobs)

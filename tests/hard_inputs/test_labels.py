@@ -59,7 +59,7 @@ def test_large_weights_do_not_weaken_the_chosen_regularisation():
 
 def test_weights_over_twelve_decades_do_as_well_as_unrounded(regressor):
     xgboost = pytest.importorskip("xgboost")
-    weights = 10 ** np.random.default_rng(0).uniform(-6, 6, (4, 600))
+    weights = 10 ** np.random.default_rng(0).uniform(-6, 6, (8, 600))
     ours, theirs = (
         np.mean([r2_score(NEW_Y, model.fit(X, Y, sample_weight=w).predict(NEW_X)) for w in weights])
         for model in (regressor(), xgboost.XGBRegressor(n_jobs=1))
