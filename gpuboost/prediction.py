@@ -59,7 +59,7 @@ class Predictor:
     def __init__(self, forest: Forest) -> None:
         self._forest = forest
         self._forms: dict[np.dtype[Any], CompactForest] = {}
-        self._tops: Array | None = None
+        self._tops: dict[np.dtype[Any], Array] = {}
         self._used: tuple[Array, Array] | None = None
 
     def _form(self, dtype: np.dtype[Any], trees: slice) -> CompactForest:
@@ -76,9 +76,9 @@ class Predictor:
         is_wide = features.dtype == np.float64 and not isinstance(features, SparseTable)
         gaps = self._gaps if is_wide else None
         dtype = np.dtype(np.float32) if gaps else features.dtype
-        if self._tops is None:
-            self._tops = plan_tops(self._form(dtype, ALL_TREES))
-        return Walk(self._form(dtype, trees), self._tops[trees], gaps)
+        if dtype not in self._tops:
+            self._tops[dtype] = plan_tops(self._form(dtype, ALL_TREES))
+        return Walk(self._form(dtype, trees), self._tops[dtype][trees], gaps)
 
     def _used_columns(self, table: SparseTable, slots: Array) -> tuple[Array, Array]:
         """A dense table of the features that the slots read, and the slots for that table."""

@@ -74,6 +74,16 @@ def test_float64_values_that_float32_would_merge_with_a_threshold(categories, sc
     check(forest, np.where(is_near, near, X), "cpu")
 
 
+@pytest.mark.parametrize("order", [1, -1])
+def test_one_predictor_serves_both_widths_of_keys(order):
+    random = np.random.default_rng(4)
+    forest, X = draw_forest(random, 6, 2, 8, {}, 1.0), draw_table(random, 200, np.float32, {})
+    predictor, wide = Predictor(forest), SparseTable(scipy.sparse.csr_array(X.astype(np.float64)))
+    for features in (wide, X)[::order]:
+        leaves = predictor.predict(features, None, identity, ALL_TREES, "cpu", 1)
+        assert_array_equal(leaves, walk(forest, X)[0])
+
+
 def test_a_forest_without_trees(device):
     random = np.random.default_rng(0)
     forest = take_trees(draw_forest(random, 2, 2, 2, {}), np.arange(0))
