@@ -72,11 +72,17 @@ def _blank_frame(frame: nw.DataFrame[Any], missing: np.float32) -> Any:
     numeric = [column for column in frame.iter_columns() if column.dtype.is_numeric()]
     frame = frame.with_columns(nw.maybe_convert_dtypes(c) for c in numeric if c.dtype.is_integer())
     blanked = {
-        name: nw.when(nw.nth(index).cast(nw.Float32) != float(missing)).then(nw.nth(index))
-        for index, (name, dtype) in enumerate(frame.schema.items())
-        if dtype.is_numeric()
+        column.name: nw.when(_differs(column, missing)).then(nw.col(column.name))
+        for column in numeric
     }
     return frame.with_columns(**blanked).to_native()
+
+
+def _differs(column: nw.Series[Any], missing: np.float32) -> nw.Series[Any]:
+    """NumPy compares, since Arrow refuses to round a large integer."""
+    with np.errstate(over="ignore"):
+        differs = as_floats(column.to_numpy(), "X").astype(np.float32) != missing
+    return nw.new_series(column.name, differs, backend=column.implementation)
 
 
 def integer_levels(table: Any) -> dict[int, tuple[Any, ...]]:

@@ -82,10 +82,14 @@ def test_sparse_nanoseconds_beside_a_marker_are_refused_and_not_merged():
         xgb.train({}, xgb.DMatrix(table, WAVE, missing=-1), 1)
 
 
-@pytest.mark.parametrize("make", [np.array, np.ndarray.tolist, pd.DataFrame, "polars"])
+@pytest.mark.parametrize("make", [np.array, np.ndarray.tolist, pd.DataFrame, "polars", "pyarrow"])
 def test_nanoseconds_are_told_apart_beside_a_marker(make):
-    make = pytest.importorskip(make).DataFrame if make == "polars" else make
-    table = make(np.where(STEPS == 0, -1, 1_700_000_000 * 10**9 + STEPS)[:, None])
+    column = np.where(STEPS == 0, -1, 17 * 10**17 + STEPS)
+    if isinstance(make, str):
+        constructor = {"polars": "DataFrame", "pyarrow": "table"}[make]
+        table = getattr(pytest.importorskip(make), constructor)({"when": column})
+    else:
+        table = make(column[:, None])
     data = xgb.DMatrix(table, WAVE, missing=-1)
     assert data.num_nonmissing() == np.count_nonzero(STEPS)
     booster = xgb.train(EXACT, data.slice(range(300)), 1)
