@@ -1,6 +1,5 @@
 """Callbacks, schedules, offsets, continued training and cross-validation."""
 
-import itertools
 import pickle
 import time
 
@@ -8,7 +7,7 @@ import numpy as np
 import pytest
 from sklearn import metrics, model_selection
 
-from gpuboost import Dataset, boosting, cv, train
+from gpuboost import Dataset, cv, train
 from tests.tables import OBJECTIVES, fit, make_table
 
 X, Y = make_table("binary", 600, 4)

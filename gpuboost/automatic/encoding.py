@@ -1,8 +1,8 @@
 """Columns of many categories as numbers to train on, and the trees back as ordinary ones.
 
 Each such number is a function of the category, so a threshold on it is a set of categories. A
-training row's target statistic comes only from the rows before it in a random order of blocks
-(Prokhorenkova et al., 2018), since its own label would give the answer away.
+training row's target statistic leaves out its random block of rows, since its own label would give
+the answer away.
 """
 
 import copy

@@ -79,13 +79,15 @@ def list_recipes(
     ) -> Recipe:
         # Statistics cannot tell apart categories that differ only in their interactions.
         sorted_levels = size.rows // _SORTED_ROWS if sorts else 0
-        width = encoded + sum(count <= sorted_levels for count in levels)
+        n_sorted = sum(count <= sorted_levels for count in levels)
+        width = encoded + n_sorted
         damps = "hessian_damping" in objective.parameters
         pace = 2.0 if objective.kind == "classes" else 1 + damping * damps
         params = {
             "learning_rate": round(size.between(0.04, 0.1) * pace, 3),
             "max_depth": round(depth),
-            "min_child_weight": 0.01 * hessian,
+            # This also keeps light categories out of sorted sets.
+            "min_child_weight": round(size.between(0.25, 5) if n_sorted else 0.01, 2) * hessian,
             "reg_lambda": round(size.between(0.3, 5) * penalty, 3) * hessian,
             "path_smooth": smooth * hessian,
             "random_strength": strength * noise,

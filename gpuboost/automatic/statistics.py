@@ -13,7 +13,8 @@ from gpuboost.sums import largest_magnitude
 from gpuboost.tree.quantisation import fixed_point_scale
 
 MOST_TARGETS = 8
-BLOCKS = 32
+BLOCKS = 4
+_PRIOR_ROWS = 3  # draw a rare category towards the mean
 ORDERS = 10
 _PLACES = 255  # in a random order, so that each has a bin
 
@@ -49,15 +50,17 @@ class Tally:
         self._cells = codes.astype(np.intp) * BLOCKS + blocks
         weights, scale = _to_integers(sample.all_weights, sample)
         self._rows = self._add_up((sample.all_weights > 0).astype(np.int64))[:, -1]
-        # One row's weight of prior draws a rare category towards the mean.
-        self._weights = self._add_up(weights) + scale * sample.total_weight / self._rows.sum()
+        prior = _PRIOR_ROWS * scale * sample.total_weight / self._rows.sum()
+        self._weights = self._add_up(weights) + prior
 
     def _add_up(self, values: Array) -> Array:
-        """[code, block + 1]: the sums over the blocks before each."""
+        """[code, block + 1]: the sums without each block, and then over all."""
         sums = np.zeros(self._n_codes * BLOCKS, np.int64)
         np.add.at(sums, self._cells, values)
         self._sample.collective.sum(sums)
-        return np.pad(np.cumsum(sums.reshape(-1, BLOCKS), axis=1), ((0, 0), (1, 0)))
+        by_block = sums.reshape(-1, BLOCKS)
+        whole = by_block.sum(axis=1, keepdims=True)
+        return np.hstack([whole - by_block, whole])
 
     def _fixed(self, values: Array, training: Array) -> Column:
         by_block = np.broadcast_to(training.astype(np.float32)[:, None], (len(values), BLOCKS))
