@@ -27,8 +27,6 @@ def load_model(path: Source) -> Any:
     with reporting_damage():
         if "estimator" in extra:
             return _make_estimator(extra["estimator"], booster)
-        if "attributes" in extra and booster.params["objective"] == "multi:softmax":
-            booster = dataclasses.replace(booster, predicts_classes=True)
         # XGBoost's estimators predict up to the best round, and its Booster with every round.
         return _up_to_best(booster) if "scikit_learn" in extra.get("attributes", ()) else booster
 

@@ -15,7 +15,7 @@ from gpuboost.checkpoint import Checkpoint
 from gpuboost.collective import Collective
 from gpuboost.data.dataset import Dataset
 from gpuboost.data.device import home_of
-from gpuboost.data.sparse import SparseTable
+from gpuboost.data.sparse import sparse_missing
 from gpuboost.model.forest import Forest, concatenate, cut_trees
 from gpuboost.params import Params
 from gpuboost.problem import pose_problem
@@ -55,6 +55,9 @@ class Run:
         self._given = stored or earlier  # the rounds before `_steps`
         self._stored_scores = _scores_of(stored, self.first_round) if stored else []
         self._steps: list[Step] = []
+        self._sparse_missing = sparse_missing(problem.tables[0].features, collective)
+        if self._sparse_missing is False and earlier is not None:
+            self._sparse_missing = bool(earlier.sparse_missing)
 
     def advance(self, count: int) -> list[Scores]:
         """Finish `count` more rounds, and return their scores."""
@@ -104,10 +107,6 @@ class Run:
         problem = self._problem
         n_rounds = self.first_round + (len(self.scores) if best is None else best + 1)
         fine = set(np.flatnonzero(problem.cuts.needs_float64).tolist())
-        table, sparse_missing = problem.tables[0].features, None
-        if isinstance(table, SparseTable) and table.absent == 0:
-            had_nan = self._given is not None and self._given.sparse_missing
-            sparse_missing = bool(had_nan or np.isnan(table.matrix.data.min(initial=0)))
         return Booster(
             forest=self.forest(0, n_rounds),
             schema=problem.schema,
@@ -122,7 +121,7 @@ class Run:
             float64_features=tuple(
                 sorted(fine.union(self._given.float64_features if self._given else ()))
             ),
-            sparse_missing=sparse_missing,
+            sparse_missing=self._sparse_missing,
         )
 
 

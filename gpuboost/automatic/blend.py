@@ -34,6 +34,7 @@ def decoded(booster: Booster, encoding: Encoding) -> Booster:
         forest=encoding.decode(booster.forest),
         schema=encoding.schema,
         float64_features=encoding.originals(booster.float64_features),
+        sparse_missing=encoding.sparse_missing,
     )
 
 

@@ -20,7 +20,7 @@ from gpuboost.collective import locate_rows
 from gpuboost.data.chunks import CHUNK_BYTES, ChunkedTable, host_chunks
 from gpuboost.data.dataset import Dataset
 from gpuboost.data.schema import Schema
-from gpuboost.data.sparse import Features, SparseTable, as_dense, compress
+from gpuboost.data.sparse import Features, SparseTable, as_dense, compress, sparse_missing
 from gpuboost.formulas.elementary import ORDERING_ROWS
 from gpuboost.model.forest import Forest
 from gpuboost.objectives import Objective
@@ -58,6 +58,7 @@ class Encoding:
     ) -> None:
         self.schema = schema = data.schema
         kind, sorted_levels, ignored = plan
+        self.sparse_missing = sparse_missing(data.features, sample.collective)  # encoding hides NaN
         levels = many_levelled(schema, ignored) if kind else {}
         replaced = [feature for feature, count in levels.items() if count > sorted_levels]
         self._kept = np.setdiff1d(np.arange(schema.n_features), [*replaced, *ignored])

@@ -7,6 +7,7 @@ import numpy as np
 import scipy.sparse
 
 from gpuboost.arrays import Array, read_only
+from gpuboost.collective import Collective
 from gpuboost.data.chunks import ChunkedTable, host_chunks
 from gpuboost.formulas.primitives import formula
 from gpuboost.jit import loop, unsigned
@@ -155,3 +156,12 @@ def stored_like(features: Features, model: Features) -> Features:
         return features
     parts = [compress(chunk, model.absent) for _, chunk in host_chunks(features)]
     return SparseTable(scipy.sparse.vstack(parts, "csr"), model.absent)
+
+
+def sparse_missing(features: Features, collective: Collective) -> bool | None:
+    """Whether any process's share of a sparse table has NaN. None unless absent entries are 0."""
+    own = None
+    if isinstance(features, SparseTable) and features.absent == 0:
+        own = bool(np.isnan(features.matrix.data.min(initial=0)))
+    found = [each for each in collective.gather(own) if each is not None]
+    return any(found) if found else None

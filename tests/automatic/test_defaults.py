@@ -238,3 +238,9 @@ def test_any_task_is_scored_as_its_model_predicts(seed, brief):
     again = train(idle, data, evals=[(data, "same")], xgb_model=booster)
     for metric, curve in booster.evals_result["same"].items():
         assert again.evals_result["same"][metric] == [pytest.approx(curve[-1], rel=1e-12)]
+
+
+def test_a_sparse_export_knows_of_a_nan_in_an_encoded_column(brief):
+    codes = np.where(X["shop"].isna(), np.nan, pd.factorize(X["shop"])[0])
+    table = scipy.sparse.csr_array(np.column_stack([codes, X["price"]]))
+    assert train({}, Dataset(table, Y, feature_types=["c", "q"])).sparse_missing is True
