@@ -6,7 +6,7 @@ import os
 import threading
 import time
 from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, wait
 from queue import Empty, SimpleQueue
 from typing import Any, Self
 
@@ -20,6 +20,7 @@ _WORK_PER_THREAD = 20_000  # the nanoseconds of work that pay for one more threa
 _SPINS = 2000  # about half a millisecond
 _NAP_SECONDS = 1e-4
 _LONG_WORK = 50_000_000  # estimates can be several times too low
+_LISTEN_SECONDS = 0.1
 _NO_TASK = 1 << 62
 
 # The elements of `tasks`: the next task; the number of the job that is posted, and of the one that
@@ -124,7 +125,11 @@ class Pool:
         # Compiled code does not see Ctrl-C, so this thread only waits, and withdraws the tasks.
         with ThreadPoolExecutor(1, "gpuboost") as executor:
             try:
-                executor.submit(self._share, self.threads_for(work), function, args).result()
+                job = executor.submit(self._share, self.threads_for(work), function, args)
+                # An endless wait is deaf once a library, such as polars, handles signals too.
+                while not wait([job], _LISTEN_SECONDS).done:
+                    pass
+                job.result()
             finally:
                 self._tasks[_NEXT] = _NO_TASK
 

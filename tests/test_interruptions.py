@@ -77,8 +77,8 @@ def test_any_phase_of_a_default_fit_leaves_a_model(rounds, short_trials, share):
 
 
 @loop
-def _count_for_ever(thread, tasks, counts):
-    for _ in threads.claim(tasks, 1 << 60, 1):
+def _count_for_long(thread, tasks, counts):
+    for _ in threads.claim(tasks, 1 << 33, 1):
         counts[thread] += 1
 
 
@@ -91,12 +91,16 @@ def test_a_real_signal_ends_a_compiled_loop(n_jobs):
             pass
         signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
 
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    signal.siginterrupt(signal.SIGINT, False)  # as polars leaves it
     threading.Thread(target=interrupt).start()
     try:
         with pytest.raises(KeyboardInterrupt), threads.Pool(n_jobs) as pool:
-            pool.run(1e12, _count_for_ever, counts)
+            pool.run(1e12, _count_for_long, counts)
     finally:
         done.set()
+        signal.signal(signal.SIGINT, before)
+    assert counts.sum() < 1 << 33
     assert not [thread for thread in threading.enumerate() if thread.name.startswith("gpuboost")]
 
 
