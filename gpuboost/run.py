@@ -16,6 +16,7 @@ from gpuboost.collective import Collective
 from gpuboost.data.dataset import Dataset
 from gpuboost.data.device import home_of
 from gpuboost.data.sparse import sparse_missing
+from gpuboost.metrics import Metric
 from gpuboost.model.forest import Forest, concatenate, cut_trees
 from gpuboost.params import Params
 from gpuboost.problem import pose_problem
@@ -78,10 +79,7 @@ class Run:
         for index, step in enumerate(steps):
             _check_step(step, rounds[index // self._problem.steps_per_round])
         self._steps += steps
-        names = [metric.name for metric in self.metrics]
-        for sets in scores:
-            by_metric = (dict(zip(names, values, strict=True)) for values in sets)
-            self.scores.append(dict(zip(self._eval_names, by_metric, strict=True)))
+        self.scores += [name_scores(sets, self._eval_names, self.metrics) for sets in scores]
 
     def save(self, *, is_last: bool) -> None:
         """Write the checkpoint, if one is due."""
@@ -131,6 +129,14 @@ def _check_step(step: Step, round: int) -> None:
             f"training diverged in round {round}: a gradient or a leaf is not finite. Lower "
             "learning_rate, raise reg_lambda, set max_delta_step, or rescale the labels"
         )
+
+
+def name_scores(sets: list[list[float]], names: list[str], metrics: list[Metric]) -> Scores:
+    """One round of a scorer's results, by the names of its sets and metrics."""
+    return {
+        name: {metric.name: score for metric, score in zip(metrics, values, strict=True)}
+        for name, values in zip(names, sets, strict=True)
+    }
 
 
 def curves_of(rounds: list[Scores]) -> dict[str, dict[str, list[float]]]:

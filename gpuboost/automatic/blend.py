@@ -16,7 +16,7 @@ from gpuboost.data.sparse import Features
 from gpuboost.model.forest import Forest, concatenate, take_trees
 from gpuboost.objectives.point import identity
 from gpuboost.prediction import ALL_TREES, Predictor
-from gpuboost.run import Run, Scores, curves_of
+from gpuboost.run import Run, Scores, curves_of, name_scores
 from gpuboost.task import Task
 from gpuboost.threads import Pool
 
@@ -107,7 +107,7 @@ class _Curves:
     def __init__(
         self, members: list[Member], data: Dataset, evals: dict[str, Dataset], task: Task
     ) -> None:
-        self._names, self._metrics = list(evals), [metric.name for metric in task.metrics]
+        self._names, self._metrics = list(evals), task.metrics
         self._features: list[list[Features]] = [
             [m.encoding.encode(table).features_for(m.run.schema) for table in evals.values()]
             for m in members
@@ -127,5 +127,4 @@ class _Curves:
             margins[:] = to_host(sums).T
         self._scorer.evaluate()
         (sets,) = self._scorer.collect()
-        by_metric = (dict(zip(self._metrics, values, strict=True)) for values in sets)
-        return dict(zip(self._names, by_metric, strict=True))
+        return name_scores(sets, self._names, self._metrics)

@@ -121,10 +121,11 @@ class _Search:
         """The recipes to blend, and their score. `_trials` keeps the best trial first."""
         params, task, trials, numbers = self._params, self._task, self._trials, itertools.count(1)
         # A metric such as AUC can stop moving long before the predictions are right.
-        metric = task.metrics[-1]
         if isinstance(params.objective, str):
             metric = make_metric(task.objective.default_metric(), task.objective, params)
-        guide = metric.name if isinstance(params.objective, str) else params.metric_choices[-1]
+            guide = metric.name
+        else:
+            metric, guide = task.metrics[-1], params.metric_choices[-1]
         params = dataclasses.replace(params, eval_metric=guide)
         parts = [held for _, held in holdout.pairs]
         judge = Judge(task, metric, parts)
@@ -141,9 +142,10 @@ class _Search:
             attempt(recipe)
         candidates, best = list(trials), trials[0]
         if len(recipes) > 1 and (useless := self._screen(judge, best)):
-            attempt(self._recipes(useless)[best.recipe.number])
+            screened = self._recipes(useless)
+            attempt(screened[best.recipe.number])
             if trials[0] is not best:
-                candidates[0], recipes = trials[0], self._recipes(useless)
+                candidates[0], recipes = trials[0], screened
         chosen, score = Judge(task, task.metrics[-1], parts).choose_blend(candidates)
         rounds = [(trial.recipe.number, trial.recipe.params["n_estimators"]) for trial in chosen]
         return [recipes[number].changed(n_estimators=count) for number, count in rounds], score
