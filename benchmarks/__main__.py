@@ -1,8 +1,9 @@
 """Time gpuboost beside other libraries, and print a Markdown table.
 
 The time is the median of the whole fit, binning included. Each measurement has a fresh process
-and follows a small warm-up fit. Libraries take turns, and each repeat has other data. SD is the
-standard deviation over those repeats. Memory is the peak beyond the input.
+and follows a small warm-up fit, and a fit that still loads code does not count. Libraries take
+turns, and each repeat has other data. --output also keeps the peak memory beyond the input, and
+`python -m benchmarks.show` prints such a file again or draws it.
 The exit status is 1 if any measurement failed.
 """
 
@@ -11,7 +12,7 @@ import sys
 from collections.abc import Sequence
 from pathlib import Path
 
-from benchmarks import inputs, ratios, serving
+from benchmarks import interfaces, ratios, scaling, serving, startup
 from benchmarks.arguments import add_shared_options, positive
 from benchmarks.case import Case
 from benchmarks.cases import SHAPES
@@ -20,11 +21,17 @@ from benchmarks.features import FEATURES
 from benchmarks.libraries import BASELINE, LIBRARIES
 from benchmarks.provenance import describe
 from benchmarks.results import save
-from benchmarks.summary import markdown, summarise
+from benchmarks.standings import markdown
+from benchmarks.summary import summarise
 from gpuboost.threads import count_threads
 
 SUITES = {"shapes": SHAPES, "features": FEATURES, "data": [], "all": [*SHAPES, *FEATURES]}
-TARGET_SUITES = {"serving": serving.run, "inputs": inputs.run}  # they have no cases
+TARGET_SUITES = {  # they have no cases
+    "serving": serving.run,
+    "interfaces": interfaces.run,
+    "startup": startup.run,
+    "threads": scaling.run,
+}
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -35,8 +42,9 @@ def _parser() -> argparse.ArgumentParser:
         "--suite",
         choices=[*SUITES, *TARGET_SUITES],
         help="shapes (the default), features (a case for each), all, or data (none of these); "
-        "the sets of --data are added to each. serving (prediction, SHAP and files) and inputs "
-        "(frames, and ten times the rows) print ratios beside their targets",
+        "the sets of --data are added to each. These print ratios beside their targets: "
+        "serving (prediction, SHAP and files), interfaces (each way to train), startup (a new "
+        "process) and threads (one against two)",
     )
     choice.add_argument(
         "--cases",
@@ -53,13 +61,13 @@ def _parser() -> argparse.ArgumentParser:
         "the features suite gpuboost and xgboost)",
     )
     add("--device", choices=("cpu", "cuda"), default="cpu", help="where to train (default: cpu)")
-    add("--repeats", type=positive(int), default=3, help="data seeds for a case (default: 3)")
+    add("--repeats", type=positive(int), default=3, help="data seeds, or turns (default: 3)")
     add("--threads", type=positive(int), help="for every library (default: all usable cores)")
     add(
         "--min-seconds",
         type=float,
-        help="repeat a fit within its process until this much time has passed (default: 1, or 0 "
-        "for the features suite)",
+        default=1.0,
+        help="repeat a fit within its process until this much time has passed (default: 1)",
     )
     add(
         "--data",
@@ -94,12 +102,17 @@ def _choose_cases(parser: argparse.ArgumentParser, arguments: argparse.Namespace
     return [by_name[name] for name in arguments.cases]
 
 
+def _settings(arguments: argparse.Namespace) -> Settings:
+    threads = count_threads(arguments.threads)
+    return Settings(
+        arguments.device, threads, arguments.repeats, arguments.scale, arguments.min_seconds
+    )
+
+
 def _run_targets(parser: argparse.ArgumentParser, arguments: argparse.Namespace) -> int:
     if arguments.data or arguments.libraries:
         parser.error(f"--suite {arguments.suite} takes neither --data nor --libraries")
-    min_seconds = 0.5 if arguments.min_seconds is None else arguments.min_seconds
-    threads = count_threads(arguments.threads)
-    settings = Settings(arguments.device, threads, arguments.repeats, arguments.scale, min_seconds)
+    settings = _settings(arguments)
     header = describe(arguments.device, arguments.commit) | {"settings": settings._asdict()}
     rows = []
     for row in TARGET_SUITES[arguments.suite](settings):
@@ -118,13 +131,9 @@ def main(argv: Sequence[str] | None = None) -> int:
         return _run_targets(parser, arguments)
     cases, device = _choose_cases(parser, arguments), arguments.device
     libraries = [name for name, library in LIBRARIES.items() if device in library.devices]
-    min_seconds = 1.0
     if arguments.suite == "features":
-        libraries, min_seconds = [BASELINE, "xgboost"], 0.0
-    libraries = arguments.libraries or libraries
-    min_seconds = min_seconds if arguments.min_seconds is None else arguments.min_seconds
-    threads = count_threads(arguments.threads)
-    settings = Settings(device, threads, arguments.repeats, arguments.scale, min_seconds)
+        libraries = [BASELINE, "xgboost"]
+    libraries, settings = arguments.libraries or libraries, _settings(arguments)
     header = describe(device, arguments.commit) | {
         "settings": settings._asdict(),
         "params": {case.name: dict(case.params) for case in cases},

@@ -6,6 +6,8 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from benchmarks.case import Case
 from benchmarks.isolation import ProcessError, isolated
 from benchmarks.libraries import LIBRARIES
@@ -58,13 +60,15 @@ def _take_turns(
         if reason := library.why_absent(settings.device):
             return {"skipped": reason}
         if not library.can_express(task, train):
-            return {"skipped": f"cannot express {case.name}"}
+            return {"skipped": "cannot express the case"}
         job = functools.partial(measure, library, task, data, warm_up, settings.min_seconds)
         try:
             figures = isolated(job, settings.limit_seconds)._asdict()
+            loss = case.loss(test, np.asarray_chkfinite(figures.pop("predictions")))
         except ProcessError as error:
             return {"error": str(error)}
-        loss = case.loss(test, figures.pop("predictions"))
+        except ValueError as error:
+            return {"error": f"its predictions have no loss: {error}"}
         return figures | {"loss": loss}
 
     shape = {"rows": n_rows, "features": n_features, "rounds": case.rounds}

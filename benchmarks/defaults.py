@@ -21,7 +21,7 @@ from benchmarks.arguments import add_shared_options
 from benchmarks.case import Case, Split
 from benchmarks.provenance import describe
 from benchmarks.real_data import real_cases
-from benchmarks.results import Row, save
+from benchmarks.results import Row, save, table_line
 
 OURS, PEERS = "gpuboost", ("xgboost", "lightgbm", "catboost")
 RANKING_SPLITS = 20
@@ -89,7 +89,7 @@ def measure(case: Case, peers: Sequence[str], known: dict[str, float], scale: fl
 
 def markdown(rows: Sequence[Row]) -> str:
     def line(*cells: object) -> str:
-        return "| " + " | ".join(map(str, cells)) + " |"
+        return table_line(cells)
 
     def figure(values: dict[str, float], library: str, form: str) -> str:
         return format(values[library], form) if library in values else ""

@@ -10,7 +10,7 @@ from typing import TypeVar
 T = TypeVar("T")
 
 # Importing these takes longer than many fits. A server imports them once, runs none, and forks.
-_PRELOADED = ["benchmarks.measurement", "numba.np.arraymath", "pandas"]
+_PRELOADED = ["benchmarks.measurement", "numba.np.arraymath", "pandas", "sklearn.ensemble"]
 
 
 class ProcessError(RuntimeError):

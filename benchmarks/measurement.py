@@ -1,16 +1,17 @@
 """The time and memory of one library's fit on one table."""
 
 import contextlib
+import functools
 import statistics
-import time
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
-from benchmarks.libraries.base import Library, Task
+from benchmarks.libraries.base import Library, Predict, Task
 from benchmarks.memory import Peak, gpu_peak, host_peak
 from benchmarks.sharing import load
+from benchmarks.timing import timed, warm_times, when_warm
 from gpuboost.arrays import Array
 
 
@@ -28,17 +29,15 @@ def measure(
     """Fit until `min_seconds` have passed and take the median. Memory is that of the first fit."""
     library.warm_up(task, load(warm_up_data))
     split = library.place(load(data))
+    fit = functools.partial(library.fit, task, split)
 
-    times: list[float] = []
-    while not times or sum(times) < min_seconds:
-        with contextlib.ExitStack() as stack:
-            if not times:
-                host = stack.enter_context(host_peak())
-                gpu = stack.enter_context(gpu_peak()) if task.device == "cuda" else Peak()
-            start = time.perf_counter()
-            predict = library.fit(task, split)
-            times.append(time.perf_counter() - start)
-        if len(times) == 1:
-            predictions = np.asarray(predict(split.test), np.float64)
-        del predict  # the model holds memory, and freeing it is no part of the next fit
+    def watched_fit() -> tuple[float, Predict, Peak, Peak]:
+        on_gpu = gpu_peak() if task.device == "cuda" else contextlib.nullcontext(Peak())
+        with host_peak() as host, on_gpu as gpu:
+            return *timed(fit), host, gpu
+
+    seconds, predict, host, gpu = when_warm(watched_fit)
+    predictions = np.asarray(predict(split.test), np.float64)
+    del predict  # the model holds memory, and freeing it is no part of the next fit
+    times = warm_times(fit, min_seconds, seconds)
     return Measurement(statistics.median(times), len(times), host.n_bytes, gpu.n_bytes, predictions)

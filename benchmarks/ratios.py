@@ -1,34 +1,20 @@
 """Pairs of figures, their ratio, and the target that the ratio has."""
 
 import operator
-import statistics
-import time
 from collections.abc import Callable, Sequence
-from typing import Any
 
-from benchmarks.results import Row
+from benchmarks.isolation import ProcessError
+from benchmarks.libraries import BASELINE, LIBRARIES
+from benchmarks.results import Row, last_line, table_line
 
 _TESTS = {"at least": operator.ge, "at most": operator.le, "below": operator.lt}
 Target = tuple[str, float] | None
+Race = Callable[[list[str]], dict[str, float]]  # from libraries to their seconds, in that order
 
 
-def median_seconds(calls: Sequence[Callable[[], Any]], min_seconds: float) -> list[float]:
-    """Each call is repeated for `min_seconds` on its own, since idle threads spin for a while."""
-    medians = []
-    for call in calls:
-        times: list[float] = []
-        end = time.perf_counter() + min_seconds
-        while not times or time.perf_counter() < end:
-            start = time.perf_counter()
-            call()
-            times.append(time.perf_counter() - start)
-        medians.append(statistics.median(times))
-    return medians
-
-
-def ratio_row(case: str, figures: dict[str, float], target: Target, unit: str = "s") -> Row:
+def ratio_row(case: str, figures: dict[str, float], target: Target) -> Row:
     """The ratio is the first figure over the second. One figure alone has none."""
-    row: Row = {"case": case, "unit": unit, "figures": figures}
+    row: Row = {"case": case, "figures": figures}
     above, *others = figures.values()
     if others and others[0]:
         row["ratio"] = above / others[0]
@@ -38,24 +24,33 @@ def ratio_row(case: str, figures: dict[str, float], target: Target, unit: str = 
     return row
 
 
-def _amount(value: float, unit: str) -> str:
-    if unit == "bytes":
-        return f"{value / 2**20:,.0f} MiB"
-    factor, name = (1, "s") if value >= 1 else (1e3, "ms") if value >= 1e-3 else (1e6, "us")
-    return f"{value * factor:.4g} {name}"
+def against_xgboost(case: str, race: Race, order: Sequence[str], target: Target = None) -> Row:
+    """The ratio of gpuboost's and XGBoost's times, in the given order."""
+    try:
+        if why_alone := LIBRARIES["xgboost"].why_absent("cpu"):
+            return ratio_row(case, race([BASELINE]), None) | {"skipped": f"xgboost: {why_alone}"}
+        return ratio_row(case, race(list(order)), target)
+    except ProcessError as error:
+        return {"case": case, "error": str(error)}
+
+
+def _duration(seconds: float) -> str:
+    size = abs(seconds)
+    factor, unit = (1, "s") if size >= 1 else (1e3, "ms") if size >= 1e-3 else (1e6, "us")
+    return f"{seconds * factor:.4g} {unit}"
 
 
 def line(row: Row) -> str:
     figures = row.get("figures", {}).items()
     cells = [
         row["case"],
-        " / ".join(f"{name} {_amount(value, row['unit'])}" for name, value in figures),
-        f"{row['ratio']:.2f}" if "ratio" in row else "",
+        " / ".join(f"{name} {_duration(value)}" for name, value in figures),
+        format(row["ratio"], ".2f" if row["ratio"] >= 1 else ".3f") if "ratio" in row else "",
         f"{row['target']}: {'met' if row['met'] else 'MISSED'}" if "target" in row else "",
     ]
     if "error" in row:
-        cells[-1] = f"FAILED: {row['error'].strip().splitlines()[-1]}"
-    return "| " + " | ".join(cells) + " |"
+        cells[-1] = f"FAILED: {last_line(row['error'])}"
+    return table_line(cells)
 
 
 def markdown(rows: Sequence[Row]) -> str:

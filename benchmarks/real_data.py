@@ -14,14 +14,11 @@ import pandas as pd
 from sklearn.model_selection import train_test_split
 
 from benchmarks.case import Case, Loss, Split, Table, scale_rows
-from benchmarks.cases import tree_params
+from benchmarks.cases import CATEGORY_PARAMS, MAX_DEPTH, ROUNDS, tree_params
 from benchmarks.losses import deviance, log_loss, ndcg_shortfall, rmse
 from gpuboost.arrays import Array
 
-ROUNDS, MAX_DEPTH = 100, 6
 TEST_SHARE = 0.25
-# XGBoost's defaults for these depend on its version.
-CATEGORY_PARAMS = {"max_cat_to_onehot": 4, "max_cat_threshold": 64}
 
 _TASKS: dict[str, tuple[str, Loss]] = {
     "binary": ("binary:logistic", log_loss),

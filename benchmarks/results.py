@@ -1,7 +1,7 @@
-"""Results on disk."""
+"""Results on disk and in print."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -16,3 +16,12 @@ def save(path: Path, document: Mapping[str, Any]) -> None:
     partial = path.with_name(path.name + ".partial")
     partial.write_text(json.dumps(document, indent=2, default=name_of) + "\n", encoding="utf-8")
     partial.replace(path)
+
+
+def table_line(cells: Iterable[object]) -> str:
+    return "| " + " | ".join(map(str, cells)) + " |"
+
+
+def last_line(error: str) -> str:
+    """The line of a traceback that names the cause."""
+    return error.strip().splitlines()[-1]

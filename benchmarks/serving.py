@@ -15,9 +15,10 @@ import gpuboost
 from benchmarks.case import scale_rows
 from benchmarks.comparison import Settings
 from benchmarks.libraries import LIBRARIES
-from benchmarks.ratios import median_seconds, ratio_row
+from benchmarks.ratios import ratio_row
 from benchmarks.results import Row
 from benchmarks.synthetic import generated
+from benchmarks.timing import median_seconds
 from gpuboost.arrays import Array
 from gpuboost.data.device import to_host
 

@@ -1,4 +1,4 @@
-"""The harness's rows, summed up over repeats, as a Markdown table."""
+"""The harness's rows, summed up over repeats."""
 
 import statistics
 from collections.abc import Callable, Sequence
@@ -52,38 +52,3 @@ def _sum_up(own: dict[int, Row], baseline: dict[int, Row]) -> Row:
 
 def _spread(values: list[float]) -> float | None:
     return float(np.std(values, ddof=1)) if len(values) > 1 else None
-
-
-_COLUMNS: dict[str, tuple[str, Callable[[float], str]]] = {
-    "seconds": ("Fit (s)", "{:.3f}".format),
-    "time_ratio": (f"Time / {BASELINE}", "{:.2f}".format),
-    "loss": ("Test loss", "{:.5g}".format),
-    "loss_spread": ("Loss SD", "{:.2g}".format),
-    "loss_ratio": (f"Loss / {BASELINE}", "{:.4f}".format),
-    "loss_ratio_spread": ("Ratio SD", "{:.4f}".format),
-    "host_bytes": ("Peak RAM (MiB)", lambda n_bytes: f"{n_bytes / 2**20:,.0f}"),
-    "gpu_bytes": ("Peak GPU (MiB)", lambda n_bytes: f"{n_bytes / 2**20:,.0f}"),
-}
-
-
-def markdown(rows: Sequence[Row]) -> str:
-    """The table, and under it what was skipped and what failed."""
-    summary = summarise(rows)
-    keys = [key for key in _COLUMNS if any(row[key] is not None for row in summary)]
-    table = [
-        ["Case", "Library", *(_COLUMNS[key][0] for key in keys)],
-        ["---", "---", *("---:" for _ in keys)],
-    ]
-    for row in summary:
-        case = "{case}: {rows:,} x {features:,}, {rounds} rounds".format_map(row)
-        figures = ("" if row[key] is None else _COLUMNS[key][1](row[key]) for key in keys)
-        table.append([case, row["library"], *figures])
-
-    notes = [f"- Skipped {row['library']}: {row['skipped']}" for row in rows if "skipped" in row]
-    notes += [
-        f"- FAILED {row['library']} on {row['case']}: {row['error'].strip().splitlines()[-1]}"
-        for row in rows
-        if "error" in row
-    ]
-    lines = ["| " + " | ".join(cells) + " |" for cells in table]
-    return "\n".join([*lines, "", *dict.fromkeys(notes)]).rstrip()

@@ -5,8 +5,6 @@ import importlib.util
 from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
-import numpy as np
-
 from benchmarks.case import Procedure, Split, Table
 
 Predict = Callable[[Table], Any]  # values or probabilities, shaped like XGBoost's
@@ -35,7 +33,7 @@ class Library(abc.ABC):
         return True
 
     def warm_up(self, task: Task, split: Split) -> None:
-        """Load all the code that a larger fit of the same kind runs."""
+        """Load most of the code that a larger fit of the same kind runs."""
         self.fit(task._replace(rounds=WARM_UP_ROUNDS), self.place(split))
 
     def place(self, split: Split) -> Split:
@@ -45,13 +43,3 @@ class Library(abc.ABC):
     @abc.abstractmethod
     def fit(self, task: Task, split: Split) -> Predict:
         """Bin and train. All of this is timed. Only `Procedure.EVALUATE` sees the test table."""
-
-
-def is_plain(task: Task, table: Table) -> bool:
-    """Whether this is one training run on a dense array, with only a label for each row."""
-    is_bare = isinstance(table.X, np.ndarray) and not table.extras and table.y.ndim == 1
-    return (
-        is_bare
-        and task.procedure is Procedure.TRAIN
-        and not callable(task.params.get("learning_rate"))
-    )

@@ -11,8 +11,7 @@ from sklearn.model_selection import KFold
 import gpuboost
 from benchmarks.case import Procedure, Split, Table
 from benchmarks.custom import Formula
-from benchmarks.libraries.base import Library, Predict, Task, is_plain
-from gpuboost.data.cuts import SAMPLE_ROWS
+from benchmarks.libraries.base import Library, Predict, Task
 
 N_FOLDS = 3
 
@@ -59,13 +58,6 @@ class _Native(Library):
 
 class GPUBoost(_Native):
     module = "gpuboost"
-
-    def warm_up(self, task: Task, split: Split) -> None:
-        super().warm_up(task, split)
-        # Only a long table has its cuts taken from a sample, by a loop compiled on first use.
-        column = np.arange(2 * SAMPLE_ROWS, dtype=np.float32)
-        long = Table(column[:, None], column)
-        super().warm_up(task._replace(params={}, procedure=Procedure.TRAIN), Split(long, long))
 
     def read(self, task: Task, table: Table, training_data: Any = None) -> Any:
         return gpuboost.Dataset(table.X, table.y, **table.extras)
@@ -182,4 +174,5 @@ class XGBoostFromCuPy(XGBoost):
         return split._replace(train=placed)
 
     def can_express(self, task: Task, table: Table) -> bool:
-        return is_plain(task, table)
+        is_bare = isinstance(table.X, np.ndarray) and not table.extras
+        return is_bare and task.procedure is Procedure.TRAIN

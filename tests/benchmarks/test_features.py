@@ -46,17 +46,18 @@ def test_xgboost_follows_the_schedule_in_step():
     assert loss_of("xgboost", late, 2) == pytest.approx(loss_of("xgboost", late, 1), rel=1e-3)
 
 
-def test_other_peers_decline_a_procedure():
+def test_other_peers_only_train_and_evaluate():
     case = feature("plain")
     table, peer = case.make(0, 1e-3).train, LIBRARIES["scikit-learn"]
     tasks = [Task(case.params, 1, "cpu", 1, procedure) for procedure in Procedure]
-    assert [task.procedure for task in tasks if peer.can_express(task, table)] == [Procedure.TRAIN]
+    taken = [task.procedure for task in tasks if peer.can_express(task, table)]
+    assert taken == [Procedure.TRAIN, Procedure.EVALUATE]
 
 
 def test_the_suite_sends_functions_to_its_processes_and_saves_their_names(tmp_path, monkeypatch):
     monkeypatch.setitem(command.SUITES, "features", [feature("schedule")])
     output = tmp_path / "features.json"
-    options = f"--suite features --scale 0.001 --repeats 1 --output {output}"
+    options = f"--suite features --scale 0.001 --repeats 1 --min-seconds 0 --output {output}"
     assert command.main(options.split()) == 0
     saved = json.loads(output.read_text())
     assert [row["library"] for row in saved["rows"]] == ["gpuboost", "xgboost"]

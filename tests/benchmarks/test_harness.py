@@ -7,21 +7,21 @@ import sys
 from pathlib import Path
 from types import SimpleNamespace
 
+import numba
 import numpy as np
 import pytest
 
-from benchmarks import ROOT, provenance
+from benchmarks import ROOT, provenance, show, timing
 from benchmarks.__main__ import main
 from benchmarks.case import Case
 from benchmarks.cases import tree_params
-from benchmarks.changes import with_weights
 from benchmarks.comparison import Settings, compare
 from benchmarks.isolation import ProcessError, isolated
 from benchmarks.labels import binary_labels, class_labels, real_labels
 from benchmarks.libraries import LIBRARIES
 from benchmarks.losses import log_loss, rmse
 from benchmarks.memory import gpu_peak, host_peak
-from benchmarks.summary import markdown, summarise
+from benchmarks.summary import summarise
 from benchmarks.synthetic import generated
 
 ONCE = Settings("cpu", threads=1, repeats=1, scale=1.0, min_seconds=0)
@@ -56,12 +56,31 @@ def test_libraries_take_turns_and_each_repeat_has_other_data(in_process):
     assert rows[0]["loss"] != rows[2]["loss"]
 
 
-@pytest.mark.parametrize("case", [toy(changes=[with_weights]), toy(reg_alpha=20.0)])
-def test_a_feature_reaches_xgboost_and_skips_the_other_peers(in_process, case):
+def test_a_feature_reaches_xgboost_and_skips_the_other_peers(in_process):
+    case = toy(reg_alpha=20.0)
     pytest.importorskip("xgboost")
     ours, xgboost, other = compare([case], ["gpuboost", "xgboost", "scikit-learn"], ONCE)
     assert xgboost["loss"] == pytest.approx(ours["loss"], rel=0.02)
-    assert other["skipped"] == "cannot express toy"
+    assert other["skipped"] == "cannot express the case"
+
+
+def test_a_peer_that_predicts_nan_fails_and_the_others_go_on(in_process, monkeypatch):
+    monkeypatch.setattr(LIBRARIES["scikit-learn"], "fit", lambda *_: lambda test: test.y * np.nan)
+    peer, ours = compare([toy()], ["scikit-learn", "gpuboost"], ONCE)
+    assert "its predictions have no loss" in peer["error"]
+    assert ours["loss"] < np.log(2)
+
+
+def test_a_call_that_compiles_or_imports_does_not_count(monkeypatch):
+    loop = numba.njit(lambda: 1)
+    steps = [loop, lambda: monkeypatch.setitem(sys.modules, "a_new_module", os), loop, loop]
+    timing.when_warm(lambda: steps.pop(0)())
+    assert len(steps) == 1
+
+
+def test_a_call_that_never_gets_warm_is_an_error(monkeypatch):
+    with pytest.raises(RuntimeError, match="still loads code"):
+        timing.when_warm(lambda: monkeypatch.setitem(sys.modules, f"new_{len(sys.modules)}", os))
 
 
 def test_xgboost_may_not_fall_back_to_the_cpu(no_gpu):
@@ -76,8 +95,10 @@ def test_the_command_prints_a_table_and_saves_its_figures(tmp_path, monkeypatch,
     options = "--cases small --libraries gpuboost catboost --scale 0.05 --repeats 1 --commit abc"
     assert main([*options.split(), "--min-seconds", "0", "--output", str(output)]) == 0
     printed = capsys.readouterr().out
-    assert "| small: 500 x 20, 100 rounds | gpuboost |" in printed
-    assert "- Skipped catboost: not installed" in printed
+    assert "| small | 500 x 20, 100 |" in printed
+    assert "- Skipped catboost, not installed: small" in printed
+    show.main([str(output)])
+    assert capsys.readouterr().out == printed
     saved = json.loads(output.read_text())
     assert (saved["commit"], saved["versions"]["numpy"]) == ("abc", np.__version__)
     assert [row["library"] for row in saved["rows"]] == ["gpuboost", "catboost"]
@@ -87,7 +108,7 @@ def test_the_command_prints_a_table_and_saves_its_figures(tmp_path, monkeypatch,
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ("--cases tiny", "The choices are tall"),
+        ("--cases tiny", "The choices are 1k-rows"),
         ("--suite data", "needs --data"),
         ("--suite all --cases tall", "not allowed with"),
         ("--scale 0", "must be above 0"),
@@ -100,19 +121,17 @@ def test_bad_options_are_explained(options, message, capsys):
     assert message in capsys.readouterr().err
 
 
-def test_the_table_has_median_times_mean_losses_and_ratios_on_common_seeds():
+def test_the_summary_has_median_times_mean_losses_and_ratios_on_common_seeds():
     def row(library, seed, **outcome):
         shape = {"case": "c", "rows": 1000, "features": 2, "rounds": 3, "gpu_bytes": None}
         return shape | {"library": library, "seed": seed, "host_bytes": seed * 2**20} | outcome
 
     rows = [row("gpuboost", i, seconds=s, loss=s / 10) for i, s in enumerate([1, 2, 9])]
     rows += [row("peer", 0, seconds=4, loss=0.2), row("peer", 1, error="Traceback\nBoom\n")]
-    assert markdown(rows).splitlines()[2:] == [
-        "| c: 1,000 x 2, 3 rounds | gpuboost | 2.000 | 1.00 | 0.4 | 0.44 | 1.0000 | 2 |",
-        "| c: 1,000 x 2, 3 rounds | peer | 4.000 | 4.00 | 0.2 |  | 2.0000 | 0 |",
-        "",
-        "- FAILED peer on c: Boom",
-    ]
+    keys = "seconds", "time_ratio", "loss", "loss_ratio", "host_bytes"
+    ours, peer = ([summary[key] for key in keys] for summary in summarise(rows))
+    assert ours == pytest.approx([2, 1, 0.4, 1, 2 * 2**20])
+    assert peer == pytest.approx([4, 4, 0.2, 2, 0])
 
 
 def test_the_spread_of_the_ratio_leaves_out_the_spread_of_the_data():

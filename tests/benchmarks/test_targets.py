@@ -1,16 +1,20 @@
 """The suites that print ratios beside targets, at toy sizes."""
 
 import json
+import runpy
+import sys
+from pathlib import Path
 
 import pytest
 
 import gpuboost
-from benchmarks import inputs, ratios, serving
+from benchmarks import interfaces, programs, ratios, scaling, serving, startup
 from benchmarks.__main__ import main
 from benchmarks.comparison import Settings
 from benchmarks.gpu_check import serving as serving_stage
 from benchmarks.gpu_check.options import Options
 from benchmarks.libraries import LIBRARIES
+from gpuboost.threads import Pool
 
 TOY = ["--scale", "1e-4", "--threads", "1", "--min-seconds", "0", "--repeats", "1"]
 
@@ -49,11 +53,75 @@ def test_the_gpu_stage_times_host_and_gpu_input(simulate, tmp_path, monkeypatch)
     assert {"predict_chunk", "shap_sweeps"} <= set(simulator.launches)
 
 
-def test_inputs_compares_each_kind_of_frame(in_process, monkeypatch, capsys):
-    for module in ("polars", "pyarrow", "xgboost"):
+def run_here(*arguments, **environment):
+    """Stands in for `run_python`, since a new interpreter takes seconds."""
+    flag, program, *options = map(str, arguments)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(sys, "argv", [flag, *options])
+        if flag == "-c":
+            exec(program, {})
+            return
+        with pytest.raises(SystemExit) as ending:
+            runpy.run_module(program, run_name="__main__")
+        assert not ending.value.code
+
+
+def test_every_interface_is_compared(monkeypatch):
+    for module in ("duckdb", "polars", "pyarrow", "typer", "xgboost"):
         pytest.importorskip(module)
-    monkeypatch.setattr(inputs, "FRAME_ROUNDS", 2)
-    monkeypatch.setattr(inputs, "GROWTH_ROUNDS", 2)
-    assert main(["--suite", "inputs", *TOY]) == 0
-    table = capsys.readouterr().out
-    assert (table.count("at most 1.2:"), table.count("at most 12:")) == (6, 1)
+    monkeypatch.setattr(interfaces, "isolated", lambda function: function())
+    monkeypatch.setattr(interfaces, "run_python", run_here)
+    monkeypatch.setattr(interfaces, "SHAPES", [(200, 12)])
+    monkeypatch.setattr(interfaces, "ROUNDS", 2)
+    rows = list(interfaces.run(Settings("cpu", 1, 1, 1.0, 0)))
+    assert [list(row["figures"]) for row in rows] == [["xgboost", "gpuboost"]] * 8
+
+
+def test_cold_starts_have_empty_caches_and_warm_ones_take_turns(monkeypatch):
+    pytest.importorskip("xgboost")
+    starts = []
+
+    def note(flag, program, NUMBA_CACHE_DIR=None):
+        starts.append((program, NUMBA_CACHE_DIR and list(Path(NUMBA_CACHE_DIR).iterdir())))
+
+    monkeypatch.setattr(startup, "run_python", note)
+    rows = list(startup.run(Settings("cpu", 1, 1, 1.0, 0)))
+    assert [row["target"] for row in rows] == ["below 1"] * 2 + ["at most 1.5"] * 3
+    assert [cache for _, cache in starts[:3]] == [[], [], None]
+    assert ["xgboost" in program for program, _ in starts[2:]] == [False, True] * 12
+    for program in {program for program, _ in starts if "100)" in program or "=100" in program}:
+        run_here("-c", program)
+
+
+def test_a_program_that_fails_is_a_failed_row():
+    def race(libraries):
+        programs.run_python("-c", "import os; raise SystemExit(os.environ['WHY'])", WHY="Boom")
+
+    row = ratios.against_xgboost("case", race, ["gpuboost", "xgboost"])
+    assert ratios.line(row) == "| case |  |  | FAILED: Boom |"
+
+
+def test_only_work_that_threads_would_share_is_not_serial(monkeypatch):
+    now = [0.0]
+    monkeypatch.setattr(scaling.time, "perf_counter", lambda: now[0])
+
+    def spend(seconds):
+        now[0] += seconds
+
+    def fit():
+        spend(1)
+        with Pool(1) as pool:
+            pool.run(0, lambda *_: spend(2))
+            pool.run(1e7, lambda *_: spend(4))
+            pool.for_each(1e7, lambda _: spend(8), 2)
+
+    assert scaling.serial_seconds(fit) == (3, 23)
+
+
+def test_amdahls_fraction_follows_from_the_speed_up(monkeypatch):
+    monkeypatch.setattr(scaling, "CASES", [scaling.CASES[-1]._replace(rounds=2)])
+    speed_up, measured, implied = (
+        row["ratio"] for row in scaling.run(Settings("cpu", 1, 1, 0.005, 0))
+    )
+    assert 0 < measured < 1
+    assert 1 / (implied + (1 - implied) / 2) == pytest.approx(speed_up)
