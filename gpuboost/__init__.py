@@ -1,33 +1,41 @@
 """Gradient-boosted trees on CUDA and on the CPU, with bit-identical models."""
 
-from gpuboost.booster import Booster
-from gpuboost.boosting import RoundInfo, TrainingInterrupted
-from gpuboost.cross_validation import CVResult, cv
-from gpuboost.data.dataset import Dataset
-from gpuboost.devices import DeviceError
-from gpuboost.estimators import GPUBoostClassifier, GPUBoostRanker, GPUBoostRegressor
-from gpuboost.formats import ModelFileError
-from gpuboost.formulas import scalar_objective
-from gpuboost.loading import load_model
-from gpuboost.metrics import CustomMetric
-from gpuboost.training import train
+from typing import TYPE_CHECKING
+
+from gpuboost import lazy
 
 __version__ = "0.1.0.dev0"
 
-__all__ = [
-    "Booster",
-    "CVResult",
-    "CustomMetric",
-    "Dataset",
-    "DeviceError",
-    "GPUBoostClassifier",
-    "GPUBoostRanker",
-    "GPUBoostRegressor",
-    "ModelFileError",
-    "RoundInfo",
-    "TrainingInterrupted",
-    "cv",
-    "load_model",
-    "scalar_objective",
-    "train",
-]
+if TYPE_CHECKING:
+    from gpuboost.booster import Booster as Booster
+    from gpuboost.boosting import RoundInfo as RoundInfo
+    from gpuboost.boosting import TrainingInterrupted as TrainingInterrupted
+    from gpuboost.cross_validation import CVResult as CVResult
+    from gpuboost.cross_validation import cv as cv
+    from gpuboost.data.dataset import Dataset as Dataset
+    from gpuboost.devices import DeviceError as DeviceError
+    from gpuboost.estimators import GPUBoostClassifier as GPUBoostClassifier
+    from gpuboost.estimators import GPUBoostRanker as GPUBoostRanker
+    from gpuboost.estimators import GPUBoostRegressor as GPUBoostRegressor
+    from gpuboost.formats import ModelFileError as ModelFileError
+    from gpuboost.formats.loading import load_model as load_model
+    from gpuboost.formulas import scalar_objective as scalar_objective
+    from gpuboost.metrics import CustomMetric as CustomMetric
+    from gpuboost.training import train as train
+else:
+    lazy.export(
+        __name__,
+        {
+            "booster": ["Booster"],
+            "boosting": ["RoundInfo", "TrainingInterrupted"],
+            "cross_validation": ["CVResult", "cv"],
+            "data.dataset": ["Dataset"],
+            "devices": ["DeviceError"],
+            "estimators": ["GPUBoostClassifier", "GPUBoostRanker", "GPUBoostRegressor"],
+            "formats": ["ModelFileError"],
+            "formats.loading": ["load_model"],
+            "formulas": ["scalar_objective"],
+            "metrics": ["CustomMetric"],
+            "training": ["train"],
+        },
+    )

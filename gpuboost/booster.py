@@ -15,13 +15,15 @@ from gpuboost.checks import check_number
 from gpuboost.data.codes import keep_codes
 from gpuboost.data.dataset import Dataset, first_margins, read_base_margin
 from gpuboost.data.device import home_of, to_host
-from gpuboost.data.features import Schema, read_features
+from gpuboost.data.features import read_features
 from gpuboost.data.few_rows import read_few_sparse
+from gpuboost.data.schema import Schema
 from gpuboost.data.sparse import Features
 from gpuboost.devices import is_large_prediction
 from gpuboost.model.forest import Forest, fingerprint, take_trees, with_more_categories
 from gpuboost.objectives import Objective
-from gpuboost.objectives.point import Link, identity
+from gpuboost.objectives.logistic import sigmoid
+from gpuboost.objectives.point import Link, identity, softmax
 from gpuboost.placement import place
 from gpuboost.prediction import ALL_TREES, SOFTMAX, Predictor, likeliest, trees_of
 
@@ -194,33 +196,33 @@ class Booster:
         They add up to the margin. The options are `base_margin`, `iteration_range`, `device` and
         `n_jobs`, as in `predict`.
         """
-        from gpuboost import explain
+        from gpuboost.explain.values import shap_values
 
-        return explain.shap_values(self, X, **options)
+        return shap_values(self, X, **options)
 
     def shap_interaction_values(self, X: Any, **options: Any) -> Any:
         """As `shap_values`, with a second axis of features + 1 over which each value is shared."""
-        from gpuboost import explain
+        from gpuboost.explain.values import shap_interaction_values
 
-        return explain.shap_interaction_values(self, X, **options)
+        return shap_interaction_values(self, X, **options)
 
     def explanation(self, X: Any, **options: Any) -> Any:
         """The SHAP values as a `shap.Explanation`, which the `shap` package's plots take."""
-        from gpuboost import explain
+        from gpuboost.explain.values import explanation
 
-        return explain.explanation(self, X, **options)
+        return explanation(self, X, **options)
 
     def importances(self, kind: str = "total_gain") -> Array:
         """Each feature's "count" of splits, their mean "gain" or "cover", or a "total_" one."""
-        from gpuboost import explain
+        from gpuboost.explain.importance import importances
 
-        return explain.importances(self, kind)
+        return importances(self, kind)
 
     def trees_to_frame(self, backend: str = "pandas") -> Any:
         """A data frame with a row for each node. `backend` is "pandas", "polars" or "pyarrow"."""
-        from gpuboost import explain
+        from gpuboost.explain.nodes import trees_to_frame
 
-        return explain.trees_to_frame(self, backend)
+        return trees_to_frame(self, backend)
 
     def save_model(
         self, path: str | os.PathLike[str], format: str = "gpuboost", *, sparse: bool | None = None
@@ -239,3 +241,22 @@ class Booster:
         from gpuboost import formats
 
         return formats.to_xgboost(self, sparse)
+
+
+def booster_of(model: Any) -> Booster:
+    """A `Booster`, or that of a fitted estimator."""
+    booster = model._fitted() if hasattr(model, "_fitted") else model
+    if not isinstance(booster, Booster):
+        raise TypeError(f"expected a Booster or a fitted estimator, not {type(model).__name__}")
+    return booster
+
+
+def classes_of(booster: Booster) -> Array:
+    """A classifier's labels, which are their own numbers unless it has others."""
+    by_number = np.arange(max(booster.objective.n_outputs, 2))
+    return by_number if booster.classes is None else booster.classes
+
+
+def chance_link(booster: Booster) -> Link:
+    """From a classifier's margins to probabilities, also under a custom objective."""
+    return softmax if booster.objective.kind == "classes" else sigmoid

@@ -6,7 +6,6 @@ import types
 from collections.abc import Mapping
 from typing import Any
 
-import joblib
 import numpy as np
 
 _PLAIN = str | bytes | int | float | None
@@ -22,6 +21,8 @@ def describe(value: Any, seen: frozenset[int] = frozenset()) -> Any:
         return value.__name__
     if (parts := _parts_of(value)) is not None:
         return [describe(part, seen | {id(value)}) for part in parts]
+    import joblib
+
     with contextlib.suppress(Exception):  # a lock or an open file says nothing of a loss
         return joblib.hash(value)
     return type(value).__name__

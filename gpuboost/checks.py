@@ -1,8 +1,10 @@
 """Checks of parameters' values and names, with messages that give the cure."""
 
+import contextlib
 import difflib
 import math
-from collections.abc import Iterable
+import re
+from collections.abc import Iterable, Iterator
 from numbers import Integral, Real
 from typing import Any
 
@@ -51,3 +53,26 @@ def suggest(name: object, names: Iterable[str]) -> str:
     if nearest:
         return f"Did you mean {spellings[nearest[0]]!r}?"
     return f"The choices are {', '.join(choices)}."
+
+
+def check_device(device: object) -> None:
+    if not isinstance(device, str) or not re.fullmatch(r"auto|cpu|cuda(:[0-9]+)?", device):
+        raise ValueError(f"device must be 'auto', 'cpu', 'cuda' or 'cuda:N', not {device!r}")
+
+
+def check_n_jobs(n_jobs: object) -> None:
+    if n_jobs is not None and (not is_number(n_jobs, Integral) or n_jobs == 0):
+        raise ValueError(
+            f"n_jobs must be a number of threads, or None or -1 for all cores, not {n_jobs!r}"
+        )
+
+
+@contextlib.contextmanager
+def in_evaluation_set(name: str | None) -> Iterator[None]:
+    """Say which set a ValueError is about. None stands for the training set, and says nothing."""
+    try:
+        yield
+    except ValueError as error:
+        if name is None:
+            raise
+        raise ValueError(f"in the evaluation set {name!r}: {error}") from error

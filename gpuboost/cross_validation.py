@@ -7,8 +7,6 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
-from sklearn import model_selection
-from sklearn.utils.metadata_routing import get_routing_for_object
 
 from gpuboost.arrays import Array
 from gpuboost.booster import Booster
@@ -106,6 +104,8 @@ def _make_folds(
     has_strata, qid = np.ndim(stratified) > 0, data.labels.qid
     is_stratified = has_strata or bool(stratified)
     if folds is None:
+        from sklearn import model_selection
+
         is_grouped = groups is not None or qid is not None
         kind = ("Stratified" if is_stratified else "") + ("Group" if is_grouped else "")
         count = check_number("nfold", 3 if nfold is None else nfold, 2, len(data), whole=True)
@@ -114,9 +114,7 @@ def _make_folds(
     elif nfold is not None or is_stratified:
         raise ValueError("nfold and stratified have no effect when folds is given")
 
-    takes_groups = hasattr(folds, "split") and bool(
-        get_routing_for_object(folds).consumes("split", ["groups"])
-    )
+    takes_groups = hasattr(folds, "split") and _takes_groups(folds)
     if groups is not None and not takes_groups:
         raise ValueError("groups has no effect, since these folds do not use it")
     if hasattr(folds, "split"):
@@ -124,6 +122,12 @@ def _make_folds(
         strata = stratified if has_strata else data.get_label()
         folds = folds.split(np.empty((len(data), 0)), strata, groups)
     return check_folds(folds, len(data), qid)
+
+
+def _takes_groups(splitter: Any) -> bool:
+    from sklearn.utils.metadata_routing import get_routing_for_object
+
+    return bool(get_routing_for_object(splitter).consumes("split", ["groups"]))
 
 
 def check_folds(folds: Any, n_rows: int, qid: Array | None) -> list[Fold]:

@@ -3,14 +3,12 @@
 import dataclasses
 import math
 import os
-import re
 from collections.abc import Callable, Mapping, Sequence
-from numbers import Integral
 from typing import Any, Self
 
 import numpy as np
 
-from gpuboost.checks import check_number, is_number, suggest
+from gpuboost.checks import check_device, check_n_jobs, check_number, suggest
 from gpuboost.data.cuts import MAX_BINS
 from gpuboost.task_params import TaskParams
 from gpuboost.tree.quantisation import MAX_LIMBS
@@ -178,15 +176,3 @@ def plain(value: Any) -> Any:
 def _check_rate(rate: object, name: str) -> float:
     """A schedule may start or end at 0."""
     return float(check_number(name, rate, 0.0, math.inf))
-
-
-def check_device(device: object) -> None:
-    if not isinstance(device, str) or not re.fullmatch(r"auto|cpu|cuda(:[0-9]+)?", device):
-        raise ValueError(f"device must be 'auto', 'cpu', 'cuda' or 'cuda:N', not {device!r}")
-
-
-def check_n_jobs(n_jobs: object) -> None:
-    if n_jobs is not None and (not is_number(n_jobs, Integral) or n_jobs == 0):
-        raise ValueError(
-            f"n_jobs must be a number of threads, or None or -1 for all cores, not {n_jobs!r}"
-        )

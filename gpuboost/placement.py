@@ -4,10 +4,8 @@ import functools
 from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple, TypeVar
 
-import joblib
-
+from gpuboost.checks import check_device, check_n_jobs
 from gpuboost.devices import DeviceError
-from gpuboost.params import check_device, check_n_jobs
 
 T = TypeVar("T")
 
@@ -52,4 +50,6 @@ def place(
 
 @functools.cache  # counting takes longer than a small batch does
 def _count_cores() -> int:
+    import joblib
+
     return int(joblib.cpu_count())

@@ -9,10 +9,9 @@ import numpy as np
 
 from gpuboost.arrays import Array
 from gpuboost.backends.cpu.shap import dense_columns
-from gpuboost.booster import Booster
+from gpuboost.booster import Booster, booster_of
 from gpuboost.checks import check_number, suggest
 from gpuboost.data.device import to_host
-from gpuboost.estimators.base import booster_of
 from gpuboost.explain.diagram import draw_tree, lay_out
 from gpuboost.explain.importance import KINDS
 from gpuboost.explain.values import explain_table
@@ -28,7 +27,7 @@ def importance(
     model: Any, kind: str = "total_gain", *, max_features: int = 20, ax: Any = None
 ) -> Any:
     """Bars for the most important features; see `Booster.importances` for the kinds."""
-    booster = _booster(model)
+    booster = booster_of(model)
     amounts = booster.importances(kind)
     shown = _largest(amounts, max_features)
     ax = _axes(ax, 7, 1.2 + 0.28 * len(shown))
@@ -44,7 +43,7 @@ def importance(
 
 def learning_curves(model: Any, metric: str | None = None, *, ax: Any = None) -> Any:
     """One metric of each evaluation set, by round. The default is the last metric."""
-    booster = _booster(model)
+    booster = booster_of(model)
     history = booster.evals_result
     metrics = list(dict.fromkeys(name for scores in history.values() for name in scores))
     if not metrics:
@@ -72,7 +71,7 @@ def learning_curves(model: Any, metric: str | None = None, *, ax: Any = None) ->
 
 def tree(model: Any, index: int = 0, *, max_depth: int = 4, ax: Any = None) -> Any:
     """One tree, from left to right. Splits below `max_depth` are counted but not drawn."""
-    booster = _booster(model)
+    booster = booster_of(model)
     index = check_number("the tree's index", index, 0, len(booster.forest.depths) - 1, whole=True)
     diagram = lay_out(booster, index, check_number("max_depth", max_depth, 1, 200, whole=True))
     ax = _axes(ax, *diagram.inches)
@@ -93,7 +92,7 @@ def shap_summary(
 
     A model with several outputs needs `output`. The options are those of `shap_values`.
     """
-    booster = _booster(model)
+    booster = booster_of(model)
     n_outputs = len(booster.forest.base_margin)
     if output is None and n_outputs > 1:
         raise ValueError(f"the model has {n_outputs} outputs: choose one, as in output=0")
@@ -127,13 +126,6 @@ def shap_summary(
     bar.set_label("feature's value\n(grey: a category, or missing)", labelpad=-12)
     _name_rows(ax, booster, shown)
     return ax
-
-
-def _booster(model: Any) -> Booster:
-    booster = booster_of(model)
-    if not isinstance(booster, Booster):
-        raise TypeError(f"expected a Booster or a fitted estimator, not {type(model).__name__}")
-    return booster
 
 
 def _pyplot() -> Any:

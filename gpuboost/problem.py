@@ -10,7 +10,7 @@ from gpuboost.booster import Booster
 from gpuboost.collective import Collective, locate_rows
 from gpuboost.data.cuts import MAX_BINS, Cuts, find_cuts
 from gpuboost.data.dataset import Dataset, first_margins
-from gpuboost.data.features import Schema
+from gpuboost.data.schema import Schema
 from gpuboost.data.sparse import stored_like
 from gpuboost.params import Params
 from gpuboost.sums import sum_bits

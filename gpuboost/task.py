@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from gpuboost.arrays import Array
+from gpuboost.checks import in_evaluation_set
 from gpuboost.collective import Collective
 from gpuboost.data.agreement import together
 from gpuboost.data.labels import Labels
@@ -53,7 +54,7 @@ def pose_task(
     samples = [Sample(train, collective, datasets[0] if datasets else train)]
     objective.check_training(samples[0])
     for name, labels in evals.items():
-        try:
+        with in_evaluation_set(name):
             if labels.n_columns != train.n_columns:
                 raise ValueError(
                     f"y has {labels.n_columns} columns, but {train.n_columns} in training"
@@ -62,8 +63,6 @@ def pose_task(
             samples.append(Sample(labels, collective))
             for metric in metrics:
                 samples[-1].check(metric.check)
-        except ValueError as error:
-            raise ValueError(f"in the evaluation set {name!r}: {error}") from error
 
     if params.base_score is None:
         base_margin = objective.base_margin(samples[0])

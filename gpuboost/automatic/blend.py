@@ -6,13 +6,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gpuboost.arrays import Array
 from gpuboost.automatic.encoding import Encoding
-from gpuboost.backends.cpu.scoring import CpuScorer
 from gpuboost.booster import Booster
 from gpuboost.data.dataset import Dataset, first_margins
 from gpuboost.data.device import home_of, to_host
 from gpuboost.data.sparse import Features
+from gpuboost.evaluation import Evaluator
 from gpuboost.model.forest import Forest, concatenate, take_trees
 from gpuboost.objectives.point import identity
 from gpuboost.prediction import ALL_TREES, Predictor
@@ -41,9 +40,7 @@ def decoded(booster: Booster, encoding: Encoding) -> Booster:
 class Blend:
     """Any first rounds of it hold the same share of each member's."""
 
-    def __init__(
-        self, members: list[Member], data: Dataset, evals: dict[str, Dataset], task: Task
-    ) -> None:
+    def __init__(self, members: list[Member], evals: dict[str, Dataset], task: Task) -> None:
         self._members = members
         first = members[0].run
         self.device, self.metrics, self.first_round = first.device, first.metrics, 0
@@ -52,7 +49,7 @@ class Blend:
         counts = [member.n_rounds for member in members]
         times = np.concatenate([(np.arange(count) + 0.5) / count for count in counts])
         self._turns = np.repeat(np.arange(len(members)), counts)[np.argsort(times, kind="stable")]
-        self._curves = _Curves(members, data, evals, task) if evals and len(members) > 1 else None
+        self._curves = _Curves(members, evals, task) if evals and len(members) > 1 else None
 
     def advance(self, count: int) -> list[Scores]:
         if len(self._members) == 1:
@@ -104,27 +101,22 @@ class Blend:
 class _Curves:
     """Scores the blend on the evaluation sets, which no member can do alone."""
 
-    def __init__(
-        self, members: list[Member], data: Dataset, evals: dict[str, Dataset], task: Task
-    ) -> None:
+    def __init__(self, members: list[Member], evals: dict[str, Dataset], task: Task) -> None:
         self._names, self._metrics = list(evals), task.metrics
         self._features: list[list[Features]] = [
             [m.encoding.encode(table).features_for(m.run.schema) for table in evals.values()]
             for m in members
         ]
-        self._margins: list[Array] = [
-            np.ascontiguousarray(first_margins(table.base_margin, len(table), task.base_margin).T)
-            for table in (data, *evals.values())
+        self._margins = [
+            first_margins(table.base_margin, len(table), task.base_margin)
+            for table in evals.values()
         ]
-        self._scorer = CpuScorer(task, self._margins, Pool(1), task.samples[0].collective)
+        self._evaluator = Evaluator(task, Pool(1))
 
     def add(self, member: int, trees: Forest) -> Scores:
         predictor = Predictor(trees)
-        for features, margins in zip(self._features[member], self._margins[1:], strict=True):
-            by_row = np.ascontiguousarray(margins.T)
+        for features, margins in zip(self._features[member], self._margins, strict=True):
             device = "auto" if home_of(features) else "cpu"
-            sums = predictor.predict(features, by_row, identity, ALL_TREES, device, 1)
-            margins[:] = to_host(sums).T
-        self._scorer.evaluate()
-        (sets,) = self._scorer.collect()
-        return name_scores(sets, self._names, self._metrics)
+            sums = predictor.predict(features, margins, identity, ALL_TREES, device, 1)
+            margins[:] = to_host(sums)
+        return name_scores(self._evaluator.scores(self._margins), self._names, self._metrics)

@@ -9,9 +9,9 @@ import numpy as np
 
 from gpuboost.arrays import Array
 from gpuboost.automatic.trial import Trial
-from gpuboost.backends.cpu.scoring import CpuScorer
 from gpuboost.data.dataset import Dataset
 from gpuboost.data.device import to_host
+from gpuboost.evaluation import Evaluator
 from gpuboost.metrics import Metric
 from gpuboost.objectives.sample import Sample
 from gpuboost.task import Task
@@ -29,18 +29,14 @@ class Judge:
     def __init__(self, task: Task, metric: Metric, parts: list[Dataset]) -> None:
         collective = task.samples[0].collective
         self.sign, self._parts = -1.0 if metric.higher_is_better else 1.0, parts
-        self._margins = [np.zeros((task.objective.n_outputs, len(part))) for part in parts]
         samples = [Sample(part.labels, collective) for part in parts]
         n_rows = sum(collective.gather(sum(map(len, parts))))
         self._favour = _FAVOUR + _FAVOUR_ROWS / max(n_rows, 200)
         judged = task._replace(metrics=[metric], samples=[samples[0], *samples])
-        self._scorer = CpuScorer(judged, [self._margins[0], *self._margins], Pool(1), collective)
+        self._evaluator = Evaluator(judged, Pool(1))
 
     def loss(self, margins: Iterable[Array]) -> float:
-        for target, values in zip(self._margins, margins, strict=True):
-            target[:] = values.T
-        self._scorer.evaluate()
-        (by_part,) = self._scorer.collect()
+        by_part = self._evaluator.scores(margins)
         return self.sign * math.fsum(score for (score,) in by_part) / len(by_part)
 
     def find_useless(self, trial: Trial) -> frozenset[int]:

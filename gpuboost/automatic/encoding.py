@@ -11,7 +11,7 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
-import scipy.sparse
+import scipy
 
 from gpuboost.arrays import Array, read_only
 from gpuboost.automatic.draws import draw_below

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from gpuboost.arrays import Array
+from gpuboost.arrays import Array, starts_of
 from gpuboost.automatic.draws import draw_below
 from gpuboost.collective import Collective, locate_rows
 from gpuboost.data.dataset import Dataset
@@ -73,10 +73,10 @@ def _deal(strata: Array, n_parts: int, seed: int, collective: Collective) -> Arr
     counts = np.array(collective.gather(own))
     totals = counts.sum(axis=0)
     # Were the rows of all processes sorted by stratum, these would be their places.
-    shifts = np.cumsum(totals) - totals + counts[: collective.rank].sum(axis=0)
+    shifts = starts_of(totals)[:-1] + counts[: collective.rank].sum(axis=0)
     order = np.argsort(strata.astype(np.uint16), kind="stable")
     places = np.empty(len(strata), np.int64)
-    places[order] = np.arange(len(strata)) + np.repeat(shifts - (np.cumsum(own) - own), own)
+    places[order] = np.arange(len(strata)) + np.repeat(shifts - starts_of(own)[:-1], own)
     parts = (places + draw_below(n_parts, places // n_parts, seed, HOLDING_OUT)) % n_parts
     return np.where(totals[strata] > 1, parts, -1)
 

@@ -173,7 +173,7 @@ class _Search:
                 members.append(
                     open_member(stack, own, recipe, self._data, evals, number, self._collective)
                 )
-            blend = Blend(members, self._data, self._evals, self._task)
+            blend = Blend(members, self._evals, self._task)
             try:
                 model = finish(blend, params, self._started, self._collective)
             except TrainingInterrupted as error:

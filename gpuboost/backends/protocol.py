@@ -6,7 +6,7 @@ from typing import Any, NamedTuple, Protocol
 
 from gpuboost.arrays import Array
 from gpuboost.data.cuts import Cuts
-from gpuboost.data.features import Schema
+from gpuboost.data.schema import Schema
 from gpuboost.data.sparse import Features
 from gpuboost.task import Task
 from gpuboost.tree.capacity import Capacity

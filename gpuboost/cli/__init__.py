@@ -13,6 +13,7 @@ from collections.abc import Sequence
 
 from gpuboost.cli.messages import say
 from gpuboost.devices import DeviceError
+from gpuboost.lazy import is_instance
 
 _NEEDED = ("duckdb", "pyarrow", "typer")
 
@@ -31,8 +32,6 @@ def main() -> int:
 
 def run(arguments: Sequence[str]) -> int:
     """Run one command and return its exit status. Bad input is one line on standard error."""
-    import duckdb
-    import pyarrow
     import typer
 
     from gpuboost.cli.app import app
@@ -47,7 +46,11 @@ def run(arguments: Sequence[str]) -> int:
         return _fail(str(error) or "the machine is out of memory")
     except (ValueError, TypeError, ArithmeticError, DeviceError) as error:
         return _fail(str(error))
-    except (duckdb.Error, pyarrow.ArrowException) as error:
+    except Exception as error:
+        if not (
+            is_instance(error, "duckdb", "Error") or is_instance(error, "pyarrow", "ArrowException")
+        ):
+            raise
         return _fail(str(error).partition("\n")[0])
 
 

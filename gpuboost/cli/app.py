@@ -1,24 +1,22 @@
-"""The commands and their options."""
+"""The commands and their options. Each imports its work when it runs, so `--help` is quick."""
 
-import contextlib
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
 import gpuboost
-from gpuboost.cli import explain as explaining
 from gpuboost.cli import options as o
-from gpuboost.cli.doctor import run_doctor
-from gpuboost.cli.files import STANDARD_STREAM, open_data
-from gpuboost.cli.messages import counted, field, say
-from gpuboost.cli.model import read_model
-from gpuboost.cli.output import check_table_output, write_table
-from gpuboost.cli.plan import Roles
-from gpuboost.cli.predict import predictions
-from gpuboost.cli.rows import Rows, Selection
-from gpuboost.cli.tasks import TaskName
-from gpuboost.cli.train import Job, read_params, run_training
+from gpuboost.cli.settings import (
+    STANDARD_STREAM,
+    Roles,
+    Scoring,
+    Selection,
+    TaskName,
+    layout_of,
+    notation_of,
+    running_of,
+)
 
 app = typer.Typer(
     help="Gradient-boosted trees for CSV and Parquet files, on a GPU or the CPU.",
@@ -108,6 +106,8 @@ def train(
     missing: o.Missing = None,
 ) -> None:
     """Train a model to predict one column of a table from the others."""
+    from gpuboost.cli.train import Job, read_params, run_training
+
     params = read_params(
         settings or (),
         objective=objective,
@@ -123,8 +123,8 @@ def train(
         progress=progress,
     )
     roles = Roles(target, weight, query, offset, ignore or (), categorical or (), numeric or ())
-    layout = o.layout_of(separator, encoding, skip, header)
-    notation = o.notation_of(decimal, thousands, dates, missing)
+    layout = layout_of(separator, encoding, skip, header)
+    notation = notation_of(decimal, thousands, dates, missing)
     run_training(
         Job(
             data,
@@ -165,14 +165,16 @@ def predict(
     missing: o.Missing = None,
 ) -> None:
     """Write a prediction for each row of a table, in the same order."""
-    check_table_output(output, [model_path, data])
-    model, layout = read_model(model_path), o.layout_of(separator, encoding, skip, header)
-    notation = o.notation_of(decimal, thousands, dates, missing)
-    selection, running = Selection(keep, keep_all, ignore or (), offset), o.running(device, threads)
-    with contextlib.ExitStack() as stack:
-        rows = Rows(model, open_data(data, layout, stack), layout, notation, selection)
-        parts = ((part.kept, predictions(model, rows, part, running)) for part in rows)
-        _report(output, write_table(output, parts))
+    from gpuboost.cli.predict import run_prediction
+
+    job = Scoring(
+        model_path,
+        layout_of(separator, encoding, skip, header),
+        notation_of(decimal, thousands, dates, missing),
+        Selection(keep, keep_all, ignore or (), offset),
+        running_of(device, threads),
+    )
+    run_prediction(job, data, output)
 
 
 @app.command()
@@ -197,33 +199,22 @@ def explain(
     missing: o.Missing = None,
 ) -> None:
     """Rank the features: by their SHAP values on a table, or without one by their gain."""
-    if output is not None:
-        check_table_output(output, [model_path, data])
-    model, layout = read_model(model_path), o.layout_of(separator, encoding, skip, header)
-    if data is None:
-        gains = explaining.ranking(model.feature_names, explaining.gain_shares(model), "gain_share")
-        if output is None:
-            return explaining.print_ranking(gains, top)
-        return _report(output, write_table(output, [([], gains)]))
-    notation = o.notation_of(decimal, thousands, dates, missing)
-    selection, running = Selection(keep, keep_all, ignore or (), offset), o.running(device, threads)
-    with contextlib.ExitStack() as stack:
-        rows = Rows(model, open_data(data, layout, stack), layout, notation, selection)
-        if output is not None:
-            return _report(
-                output, write_table(output, explaining.shap_columns(model, rows, running))
-            )
-        effects = explaining.mean_effects(rows, running)
-    return explaining.print_ranking(explaining.ranking(rows.names, effects, "mean_abs_shap"), top)
+    from gpuboost.cli.explain import run_explanation
+
+    job = Scoring(
+        model_path,
+        layout_of(separator, encoding, skip, header),
+        notation_of(decimal, thousands, dates, missing),
+        Selection(keep, keep_all, ignore or (), offset),
+        running_of(device, threads),
+    )
+    run_explanation(job, data, output, top)
 
 
 @app.command()
 def doctor() -> None:
     """Check the GPU, its driver and CuPy, and train a small model on each device."""
+    from gpuboost.cli.doctor import run_doctor
+
     if not run_doctor():
         raise typer.Exit(1)
-
-
-def _report(output: Path, n_rows: int) -> None:
-    if output != STANDARD_STREAM:
-        say(field("wrote", f"{output}: {counted(n_rows, 'row')}"))

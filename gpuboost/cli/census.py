@@ -8,7 +8,8 @@ import numpy as np
 import pyarrow.compute as pc
 
 from gpuboost.cli.files import Cells, DataFile
-from gpuboost.cli.numbers import MARKERS, Notation, matches, present, read_numbers
+from gpuboost.cli.numbers import MARKERS, matches, present, read_numbers
+from gpuboost.cli.settings import Notation
 from gpuboost.data.schema import MAX_CATEGORIES
 
 MOST_WORDS = 50_000

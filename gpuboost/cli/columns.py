@@ -14,13 +14,13 @@ from gpuboost.cli.files import Batch, Cells, DataFile
 from gpuboost.cli.messages import quoted
 from gpuboost.cli.numbers import (
     MARKERS,
-    Notation,
     is_number_like,
     matches,
     present,
     read_numbers,
     suggest_notation,
 )
+from gpuboost.cli.settings import ORDERS, Notation
 from gpuboost.data import values
 
 # As spreadsheets write them in English, German and French.
@@ -148,7 +148,7 @@ def _complaint(bad: Cells, reading: Reading) -> str:
     if reading.kind == Kind.DATES:
         what = f"{reading.order or ''} dates".strip()
         cure = f"Write it like 2024-01-31, or add --missing {shlex.quote(cell[:40])}"
-        unread = {order: times.read_dates(bad, order).is_null() for order in times.ORDERS}
+        unread = {order: times.read_dates(bad, order).is_null() for order in ORDERS}
         counts = {order: left.true_count for order, left in unread.items() if not left[0].as_py()}
         if orders := [order for order, count in counts.items() if count == min(counts.values())]:
             cure = f"If all have that order, add --dates {' or '.join(orders)}"

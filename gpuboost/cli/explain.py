@@ -1,6 +1,7 @@
 """`gpuboost explain`."""
 
 from collections.abc import Iterator, Sequence
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -8,21 +9,38 @@ import pyarrow as pa
 
 from gpuboost.arrays import Array
 from gpuboost.cli.messages import printable
-from gpuboost.cli.model import Model
-from gpuboost.cli.output import Columns
-from gpuboost.cli.rows import Rows
+from gpuboost.cli.model import Model, read_model
+from gpuboost.cli.output import Columns, check_table_output, write_table
+from gpuboost.cli.rows import Rows, open_rows
+from gpuboost.cli.settings import (
+    Scoring,
+)
 
 _MOST_VALUES = 8_000_000  # held at a time
 _BAR = 30
 _LONGEST_NAME = 40
 
 
-def gain_shares(model: Model) -> Array:
+def run_explanation(job: Scoring, data: Path | None, output: Path | None, top: int) -> None:
+    if output is not None:
+        check_table_output(output, [job.model, data])
+    model = read_model(job.model)
+    if data is None:
+        gains = _ranking(model.feature_names, _gain_shares(model), "gain_share")
+        return _print_ranking(gains, top) if output is None else write_table(output, [([], gains)])
+    with open_rows(model, data, job) as rows:
+        if output is not None:
+            return write_table(output, _shap_columns(model, rows, job.running))
+        effects = _mean_effects(rows, job.running)
+    return _print_ranking(_ranking(rows.names, effects, "mean_abs_shap"), top)
+
+
+def _gain_shares(model: Model) -> Array:
     gains = model.booster.importances("total_gain")
     return np.asarray(gains / (gains.sum() or 1.0))
 
 
-def mean_effects(rows: Rows, running: dict[str, Any]) -> Array:
+def _mean_effects(rows: Rows, running: dict[str, Any]) -> Array:
     """Each feature's mean absolute SHAP value, summed over the outputs."""
     sums, n_rows = np.zeros(len(rows.names)), 0
     for _, values in _shap_batches(rows, running):
@@ -33,7 +51,7 @@ def mean_effects(rows: Rows, running: dict[str, Any]) -> Array:
     return sums / n_rows
 
 
-def shap_columns(
+def _shap_columns(
     model: Model, rows: Rows, running: dict[str, Any]
 ) -> Iterator[tuple[Columns, Columns]]:
     outputs = model.output_names
@@ -60,12 +78,12 @@ def _shap_batches(rows: Rows, running: dict[str, Any]) -> Iterator[tuple[Columns
             yield [(name, cells[part]) for name, cells in kept], values.reshape(-1, *shape)
 
 
-def ranking(names: Sequence[str], values: Array, title: str) -> Columns:
+def _ranking(names: Sequence[str], values: Array, title: str) -> Columns:
     order = np.argsort(-values, kind="stable")
     return [("feature", pa.array(names).take(order)), (title, pa.array(values[order]))]
 
 
-def print_ranking(columns: Columns, top: int) -> None:
+def _print_ranking(columns: Columns, top: int) -> None:
     (_, names), (title, values) = ((title, cells.to_pylist()) for title, cells in columns)
     shown = [printable(name)[:_LONGEST_NAME] for name in names[: top or None]]
     width = max(map(len, ["feature", *shown]))

@@ -23,22 +23,13 @@ from gpuboost.arrays import Array
 from gpuboost.cli import diagnosis
 from gpuboost.cli.engine import connect
 from gpuboost.cli.messages import listed, printable, quoted
+from gpuboost.cli.settings import STANDARD_STREAM, Layout
 from gpuboost.progress import DELAY_SECONDS
 
 Cells = Any  # an Arrow array
 
 BATCH_CELLS = 2_000_000
 FEWEST_BATCH_ROWS = 2048
-STANDARD_STREAM = Path("-")
-
-
-class Layout(NamedTuple):
-    """What the user has said about a CSV file."""
-
-    separator: str | None = None
-    encoding: str | None = None
-    skip: int = 0
-    has_header: bool | None = None  # None assumes one
 
 
 class Batch(NamedTuple):

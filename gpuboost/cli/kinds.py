@@ -18,7 +18,8 @@ from gpuboost.cli.census import Census
 from gpuboost.cli.columns import TRUTH, Kind, Reading, is_number
 from gpuboost.cli.files import Cells
 from gpuboost.cli.messages import listed, quoted
-from gpuboost.cli.numbers import TEXT_MARKERS, Notation, is_number_like, matches
+from gpuboost.cli.numbers import TEXT_MARKERS, is_number_like, matches
+from gpuboost.cli.settings import ORDERS, Notation
 from gpuboost.data.columns import LARGE
 
 _MOST = 0.9  # of a column's cells
@@ -165,7 +166,7 @@ def _read(values: Cells) -> Array:
 def _read_in_each_order(census: Census) -> dict[str | None, Array]:
     """Which words are dates."""
     words = pa.array(list(census.words), pa.string())
-    return {order: _read(times.read_dates(words, order)) for order in (None, *times.ORDERS)}
+    return {order: _read(times.read_dates(words, order)) for order in (None, *ORDERS)}
 
 
 def _prevail(census: Census, is_fit: Array, n_numbers: int = 0, is_measured: bool = False) -> bool:

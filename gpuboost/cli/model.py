@@ -6,12 +6,10 @@ from typing import Any, NamedTuple, Self
 
 from gpuboost import formats
 from gpuboost.arrays import Array
-from gpuboost.booster import Booster
-from gpuboost.cli.files import DataFile, Layout
-from gpuboost.cli.numbers import Notation
+from gpuboost.booster import Booster, classes_of
+from gpuboost.cli.files import DataFile
 from gpuboost.cli.plan import Plan
-from gpuboost.cli.times import ORDERS
-from gpuboost.estimators.classifier import classes_of
+from gpuboost.cli.settings import ORDERS, Layout, Notation
 from gpuboost.formats.errors import reporting_damage
 
 

@@ -1,6 +1,5 @@
 """Numbers as people and spreadsheets write them."""
 
-import dataclasses
 import re
 from typing import Any
 
@@ -8,6 +7,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from gpuboost.cli.files import Cells
+from gpuboost.cli.settings import Notation
 
 # Missing in any column. In one of numbers or times, no other reading of the second list is likely.
 TEXT_MARKERS = ("", "#N/A", "#NA", "N/A", "n/a", "NULL", "null", "NaN", "nan", "<NA>", "\\N")
@@ -24,27 +24,6 @@ _NUMBER_LIKE = (
     rf"|^-?[\d.,]*\d[.,]\d+[{_SPACES}]\pL{{1,3}}$"
     rf"|^([A-Z]{{3}}[{_SPACES}]|\pL+\$ ?)[\d.,]*\d[.,]\d\d$"
 )
-
-
-@dataclasses.dataclass(frozen=True)
-class Notation:
-    """What the user has said about the spelling of cells."""
-
-    decimal: str | None = None
-    thousands: str | None = None
-    dates: str | None = None  # one of times.ORDERS
-    missing: tuple[str, ...] = ()
-
-    def __post_init__(self) -> None:
-        for name, mark in (("decimal", self.decimal), ("thousands", self.thousands)):
-            if mark not in (None, ".", ","):
-                raise ValueError(f"--{name} must be '.' or ',', not {mark!r}")
-        if self.decimal and self.decimal == self.thousands:
-            raise ValueError("--decimal and --thousands must differ")
-
-    @property
-    def point(self) -> str:
-        return self.decimal or ("," if self.thousands == "." else ".")
 
 
 def present(cells: Cells, markers: tuple[str, ...]) -> Cells:

@@ -5,11 +5,7 @@ from typing import Annotated, Any
 
 import typer
 
-from gpuboost.cli.files import Layout
-from gpuboost.cli.numbers import Notation
-from gpuboost.cli.times import Order
-from gpuboost.devices import DeviceError, find_card
-from gpuboost.params import check_device, check_n_jobs
+from gpuboost.cli.settings import Order
 
 
 def option(panel: str | None, text: str, *flags: str, metavar: str | None = None) -> Any:
@@ -60,38 +56,3 @@ Keep = Annotated[
 KeepAll = Annotated[bool, option("Columns", "Copy every column to the output.", "--keep-all")]
 Ignore = Annotated[list[str] | None, column("Neither read nor copy this. Repeatable.")]
 Offset = Annotated[str | None, column("Each row's base margin, or 0 for none.")]
-
-
-def layout_of(
-    separator: str | None, encoding: str | None, skip: int, header: bool | None
-) -> Layout:
-    separator = "\t" if separator in ("tab", "\\t") else separator
-    if separator is not None and (len(separator) != 1 or separator in '"\r\n'):
-        raise ValueError(f"--separator must be one character or 'tab', not {separator!r}")
-    if not 0 <= skip < 2**31:
-        raise ValueError(f"--skip must be a number of lines, not {skip}")
-    return Layout(separator, encoding, skip, header)
-
-
-def notation_of(
-    decimal: str | None, thousands: str | None, dates: Order | None, missing: list[str] | None
-) -> Notation:
-    words = tuple(word.strip() for word in missing or ())
-    return Notation(decimal, thousands, dates, words)
-
-
-def require_device(device: str) -> None:
-    """Fail before a large file is read."""
-    check_device(device)
-    try:
-        if device.startswith("cuda"):
-            find_card(device)
-    except DeviceError as error:
-        raise DeviceError(f"--device {device} cannot be used: {error}") from error
-
-
-def running(device: str | None, threads: int | None) -> dict[str, Any]:
-    """Where a trained model runs. The machine that trained it has no say."""
-    require_device(device or "auto")
-    check_n_jobs(threads)
-    return {"device": device or "auto", "n_jobs": -1 if threads is None else threads}

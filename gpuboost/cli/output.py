@@ -12,10 +12,14 @@ import pyarrow.compute as pc
 import pyarrow.csv
 import pyarrow.parquet as pq
 
-from gpuboost.atomic import replacing
 from gpuboost.cli.columns import as_text
-from gpuboost.cli.files import STANDARD_STREAM, Cells
+from gpuboost.cli.files import Cells
+from gpuboost.cli.messages import counted, field, say
 from gpuboost.cli.numbers import matches
+from gpuboost.cli.settings import (
+    STANDARD_STREAM,
+)
+from gpuboost.formats.atomic import replacing
 
 Columns = list[tuple[str, Cells]]
 
@@ -51,8 +55,8 @@ def check_table_output(path: Path, inputs: Sequence[Path | None]) -> None:
         raise ValueError(f"-o {path}: the output is .csv, .tsv, .csv.gz or .parquet")
 
 
-def write_table(path: Path, parts: Iterable[tuple[Columns, Columns]]) -> int:
-    """Each part has columns kept from the input, and new ones. Returns the number of rows."""
+def write_table(path: Path, parts: Iterable[tuple[Columns, Columns]]) -> None:
+    """Each part has columns kept from the input, and new ones."""
     tables = (_join(kept, new) for kept, new in parts)
     first, n_rows = next(tables), 0
     suffixes = path.name.lower().split(".")[1:]
@@ -73,7 +77,8 @@ def write_table(path: Path, parts: Iterable[tuple[Columns, Columns]]) -> int:
             writer.write_table(table if is_parquet else _as_inert_text(table, is_terminal))
             n_rows += len(table)
     sys.stdout.flush()
-    return n_rows
+    if path != STANDARD_STREAM:
+        say(field("wrote", f"{path}: {counted(n_rows, 'row')}"))
 
 
 def _join(kept: Columns, new: Columns) -> pa.Table:

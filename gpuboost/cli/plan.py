@@ -2,7 +2,6 @@
 
 import collections
 import dataclasses
-from collections.abc import Sequence
 from typing import NamedTuple
 
 import pyarrow as pa
@@ -12,22 +11,10 @@ from gpuboost.cli.census import Census, take_census
 from gpuboost.cli.columns import Kind, Reading, is_text
 from gpuboost.cli.files import DataFile
 from gpuboost.cli.messages import listed, quoted
-from gpuboost.cli.numbers import Notation
-from gpuboost.cli.tasks import MOST_NUMBER_CLASSES, TaskName
+from gpuboost.cli.settings import Notation, Roles, TaskName
+from gpuboost.cli.tasks import MOST_NUMBER_CLASSES
 
 _TYPE_OPTIONS = ("categorical", "numeric")
-
-
-class Roles(NamedTuple):
-    """The columns that the user has named."""
-
-    target: Sequence[str]
-    weight: str | None = None
-    query: str | None = None
-    offset: str | None = None
-    ignore: Sequence[str] = ()
-    categorical: Sequence[str] = ()
-    numeric: Sequence[str] = ()
 
 
 @dataclasses.dataclass

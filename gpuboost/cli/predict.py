@@ -1,20 +1,33 @@
 """`gpuboost predict`."""
 
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
-from gpuboost.cli.model import Model
-from gpuboost.cli.output import Columns
-from gpuboost.cli.rows import Part, Rows
-from gpuboost.objectives import Logistic, Softmax
-from gpuboost.objectives.point import Link
-from gpuboost.task_params import TaskParams
+from gpuboost.booster import chance_link
+from gpuboost.cli.model import Model, read_model
+from gpuboost.cli.output import Columns, check_table_output, write_table
+from gpuboost.cli.rows import Part, Rows, open_rows
+from gpuboost.cli.settings import (
+    Scoring,
+)
 
 
-def predictions(model: Model, rows: Rows, part: Part, running: dict[str, Any]) -> Columns:
-    values = rows.booster.infer(part.features, _link(model), part.base_margin, **running)
+def run_prediction(job: Scoring, data: Path, output: Path) -> None:
+    check_table_output(output, [job.model, data])
+    model = read_model(job.model)
+    with open_rows(model, data, job) as rows:
+        parts = ((part.kept, _predictions(model, rows, part, job.running)) for part in rows)
+        write_table(output, parts)
+
+
+def _predictions(model: Model, rows: Rows, part: Part, running: dict[str, Any]) -> Columns:
+    link = (
+        chance_link(model.booster) if model.is_classifier else model.booster.objective.output_link
+    )
+    values = rows.booster.infer(part.features, link, part.base_margin, **running)
     classes, names = model.classes, model.output_names
     if classes is not None:
         shares = np.column_stack((1.0 - values, values)) if values.shape[1] == 1 else values
@@ -27,16 +40,6 @@ def predictions(model: Model, rows: Rows, part: Part, running: dict[str, Any]) -
     if values.shape[1] == 1:
         return [("prediction", pa.array(values[:, 0]))]
     return _by_output("prediction", names, values)
-
-
-def _link(model: Model) -> Link:
-    """A classifier's own objective has no link, but its margins are log-odds all the same."""
-    objective = model.booster.objective
-    if model.is_classifier:
-        is_softmax = objective.kind == "classes"
-        params = TaskParams(Softmax.name, objective.n_outputs) if is_softmax else None
-        objective = (params or TaskParams(Logistic.name)).make_objective()
-    return objective.output_link
 
 
 def _by_output(prefix: str, names: list[Any], values: Any) -> Columns:

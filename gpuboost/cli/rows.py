@@ -1,8 +1,10 @@
 """Read a file for a trained model: each column by the model's type, whatever it looks like."""
 
 import collections
+import contextlib
 import dataclasses
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,23 +12,20 @@ import pyarrow as pa
 
 from gpuboost.cli.census import take_census
 from gpuboost.cli.columns import Kind, Reading, as_text, convert, is_text, spell
-from gpuboost.cli.files import Batch, Cells, DataFile, Layout
+from gpuboost.cli.files import Batch, Cells, DataFile, open_data
 from gpuboost.cli.kinds import date_order
 from gpuboost.cli.messages import counted, field, listed, quoted, say
 from gpuboost.cli.model import Model
-from gpuboost.cli.numbers import MARKERS, Notation, present, read_numbers
+from gpuboost.cli.numbers import MARKERS, present, read_numbers
+from gpuboost.cli.settings import (
+    Layout,
+    Notation,
+    Scoring,
+    Selection,
+)
 from gpuboost.data.columns import LARGE
 from gpuboost.data.schema import Schema
 from gpuboost.data.values import kind_of, plain
-
-
-class Selection(NamedTuple):
-    """The columns that the user has named."""
-
-    keep: Sequence[str] | None = None  # None keeps those that are not features
-    keeps_all: bool = False
-    ignore: Sequence[str] = ()
-    offset: str | None = None
 
 
 class Part(NamedTuple):
@@ -169,6 +168,14 @@ class Rows:
             name = quoted(self._file.names[self._offset])
             raise ValueError(f"{self._file.label}, row {bad[0]:,}: {name} is missing or infinite")
         return margins
+
+
+@contextlib.contextmanager
+def open_rows(model: Model, path: Path, job: Scoring) -> Iterator[Rows]:
+    with contextlib.ExitStack() as stack:
+        yield Rows(
+            model, open_data(path, job.layout, stack), job.layout, job.notation, job.selection
+        )
 
 
 def _is_blank(name: str, place: int) -> bool:

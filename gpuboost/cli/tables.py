@@ -114,7 +114,7 @@ class Table:
             arguments[argument] = self._extra(argument, name)
         reading: dict[str, Any] = {"ref": ref}
         if ref is None:
-            reading["feature_types"] = self._plan.feature_types(self._schema)
+            reading["feature_types"] = self.feature_types()
         with self.naming_rows():
             if self._path is None:
                 return Dataset(pa.Table.from_batches(self._features), **arguments, **reading)

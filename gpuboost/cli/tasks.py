@@ -1,6 +1,5 @@
 """The task that a target implies, and its values as the library's labels."""
 
-import enum
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
@@ -12,16 +11,11 @@ from gpuboost.arrays import Array
 from gpuboost.cli.columns import is_number
 from gpuboost.cli.files import Cells
 from gpuboost.cli.messages import listed, quoted
+from gpuboost.cli.settings import TaskName
 from gpuboost.objectives import OBJECTIVES, Logistic, Softmax, SquaredError
 
 MOST_NUMBER_CLASSES = 10  # with more distinct whole numbers, a target is a quantity
 MOST_TEXT_CLASSES = 200  # each class takes a tree in every round
-
-
-class TaskName(enum.StrEnum):
-    CLASSIFICATION = "classification"
-    REGRESSION = "regression"
-    RANKING = "ranking"
 
 
 class Goal(NamedTuple):

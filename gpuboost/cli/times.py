@@ -6,15 +6,11 @@ DuckDB's own guess would pick an order for 01/02/03, and only one format for all
 import functools
 import itertools
 from collections.abc import Iterable
-from typing import Literal, get_args
 
 import pyarrow as pa
 
 from gpuboost.cli.engine import connect
 from gpuboost.cli.files import Cells
-
-Order = Literal["dmy", "mdy", "ymd"]
-ORDERS: tuple[str, ...] = get_args(Order)
 
 _CLOCKS = ("%H:%M", "%H:%M:%S", "%H:%M:%S.%f", "%I:%M %p", "%I:%M:%S %p", "%I:%M%p")
 _BY_ORDER = {

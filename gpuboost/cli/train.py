@@ -17,14 +17,13 @@ from gpuboost.automatic.holdout import hold_out
 from gpuboost.booster import Booster
 from gpuboost.boosting import TrainingInterrupted
 from gpuboost.cli import tables
-from gpuboost.cli.files import STANDARD_STREAM, DataFile, Layout, open_data
+from gpuboost.cli.files import DataFile, open_data
 from gpuboost.cli.messages import counted, field, listed, say
 from gpuboost.cli.model import Memory
-from gpuboost.cli.numbers import Notation
-from gpuboost.cli.options import require_device
 from gpuboost.cli.output import check_output
-from gpuboost.cli.plan import Plan, Roles, make_plan
-from gpuboost.cli.tasks import Goal, TaskName, choose_goal, stated_task
+from gpuboost.cli.plan import Plan, make_plan
+from gpuboost.cli.settings import STANDARD_STREAM, Layout, Notation, Roles, TaskName, require_device
+from gpuboost.cli.tasks import Goal, choose_goal, stated_task
 from gpuboost.collective import SingleProcess
 from gpuboost.data.dataset import Dataset
 from gpuboost.objectives import OBJECTIVES
@@ -103,9 +102,8 @@ def run_training(job: Job) -> None:
             evals = [(valid.dataset(goal.labels(valid.targets, valid.label), data), _VALID)]
         _describe(table.label, plan, data, goal, streams)
 
-        own = (
-            job.params | NO_CHECKPOINT | {"feature_types": table.feature_types(), "progress": None}
-        )
+        own = job.params | NO_CHECKPOINT
+        own |= {"feature_types": table.feature_types(), "progress": None}
         extra = {
             "estimator": {"kind": goal.estimator, "params": own},
             "cli": Memory.of(plan, file, job.layout).to_json(),

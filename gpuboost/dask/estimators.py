@@ -14,7 +14,7 @@ from gpuboost.dask import prediction
 from gpuboost.dask.cluster import fit_on_cluster
 from gpuboost.dask.placement import Table
 from gpuboost.estimators import GPUBoostClassifier, GPUBoostRanker, GPUBoostRegressor
-from gpuboost.estimators.base import Estimator, booster_of, list_evals
+from gpuboost.estimators.base import Estimator, earlier_booster, list_evals
 
 # For each argument of `Dataset`, that of `fit` for the training set and for the evaluation sets.
 _ARGUMENTS = {
@@ -50,7 +50,7 @@ class _OnDask(Estimator):
         params = self.get_params(False)
         if isinstance(self.random_state, np.random.RandomState):
             params["random_state"] = self.random_state.randint(2**31 - 1)
-        fit = functools.partial(_fit, self._plain, booster_of(options.get("xgb_model")))
+        fit = functools.partial(_fit, self._plain, earlier_booster(options.get("xgb_model")))
         try:
             self.booster_ = fit_on_cluster(client, fit, params, tables, list(evals))
         except TrainingInterrupted as error:
@@ -81,7 +81,7 @@ class _OnDask(Estimator):
 
     def predict(self, X: Any, **options: Any) -> Any:
         """An array gives a lazy array, and a frame a lazy series or frame with its index."""
-        return self._map("predict", X, options, prediction.outputs_of(booster_of(self)))
+        return self._map("predict", X, options, prediction.outputs_of(self._fitted()))
 
     def apply(self, X: Any, **options: Any) -> Any:
         """Each row's leaf in each tree. A Dask collection gives a lazy array."""
@@ -99,7 +99,7 @@ class _OnDask(Estimator):
         """The plain estimator's score. Predictions and labels come to the client, but not X."""
         plain = self.to_local()
         if dask.is_dask_collection(X):
-            by_margin = booster_of(self).objective.kind in ("cox", "aft")
+            by_margin = self._fitted().objective.kind in ("cox", "aft")
             lazy = prediction.predict(self, X, output_margin=True) if by_margin else self.predict(X)
             X, y, arguments, options = dask.compute(lazy, y, arguments, options)
             plain.predict = plain._predict = lambda known, *_, **__: np.asarray(known)
@@ -137,18 +137,18 @@ class DaskGPUBoostClassifier(_OnDask, GPUBoostClassifier):
     _plain = GPUBoostClassifier
 
     def decision_function(self, X: Any, **options: Any) -> Any:
-        shape = prediction.outputs_of(booster_of(self))
+        shape = prediction.outputs_of(self._fitted())
         is_pair = shape == (2,) and not self.is_multi_label_
         return self._map("decision_function", X, options, () if is_pair else shape)
 
     def predict_proba(self, X: Any, **options: Any) -> Any:
         """A frame gives a frame with a column for each of `classes_`."""
-        booster_of(self)
+        self._fitted()
         shape = (len(self.classes_),)
         return self._map("predict_proba", X, options, shape, columns=self.classes_)
 
     def predict(self, X: Any, **options: Any) -> Any:
-        shape = prediction.outputs_of(booster_of(self))
+        shape = prediction.outputs_of(self._fitted())
         if self.is_multi_label_:
             return self._map("predict", X, options, shape, dtype=int)
         return self._map("predict", X, options, (), dtype=self.classes_.dtype)

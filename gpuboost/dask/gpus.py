@@ -7,15 +7,17 @@ import threading
 import warnings
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future, wait
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import distributed
 
 from gpuboost import devices
-from gpuboost.backends.cuda.memory import Buffer
 from gpuboost.collective import Collective
 from gpuboost.dask.packing import SUM
 from gpuboost.devices import DeviceError
+
+if TYPE_CHECKING:
+    from gpuboost.backends.cuda.memory import Buffer
 
 _CALL_SECONDS = 2.0  # a call that takes longer is waiting for a peer
 _JOIN_SECONDS = 0.1  # between looks at whether the fit has been stopped
@@ -121,7 +123,7 @@ class Nccl:
             raise self._cannot_start(error) from error
         return joined.result()
 
-    def reduce(self, values: Buffer, operation: int) -> None:
+    def reduce(self, values: "Buffer", operation: int) -> None:
         """Queue a sum or a maximum in place, on the job's stream. The host does not wait."""
         nccl, stream = self._nccl, self._cuda.get_current_stream().ptr
         how = nccl.NCCL_SUM if operation == SUM else nccl.NCCL_MAX

@@ -6,11 +6,12 @@ from typing import Any, NamedTuple
 
 import dask
 import numpy as np
+import scipy
 from dask.array.core import concatenate_lookup
 from distributed import Client, Future
-from scipy.optimize import linear_sum_assignment
 
-from gpuboost.arrays import Array
+from gpuboost.arrays import Array, starts_of
+from gpuboost.checks import in_evaluation_set
 from gpuboost.collective import Collective
 from gpuboost.dask.loading import by_rows, load
 from gpuboost.dask.shares import between_queries, cut_shares, span_queries
@@ -55,14 +56,10 @@ def place(
     loaded = dict(zip(lazy, load(client, list(lazy.values()), workers), strict=True))
     shares: dict[str, list[Share]] = {}
     for title, table in tables.items():
-        try:
+        with in_evaluation_set(title):
             own = {name: parts for (whose, name), parts in loaded.items() if whose == title}
             columns = _measure(client, table, own, gather)
             bounds = _cut(client, columns, len(shares or workers), gather)
-        except ValueError as error:
-            if not shares:
-                raise
-            raise ValueError(f"in the evaluation set {title!r}: {error}") from error
         if not shares:
             bounds = np.unique(bounds)  # a worker without training rows stays out
             shares = {worker: [] for worker in _match(client, columns["X"], bounds, workers)}
@@ -103,7 +100,7 @@ def _measure(
 ) -> dict[str, _Column]:
     """The arguments that have a value for each row."""
     lengths = {name: client.map(_length, parts) for name, parts in loaded.items()}
-    columns = {k: _Column(v, np.cumsum([0, *gather(lengths[k])])) for k, v in loaded.items()}
+    columns = {k: _Column(v, starts_of(gather(lengths[k]))) for k, v in loaded.items()}
     for name, value in table.items():
         if name not in loaded and name != "group" and value is not None:
             if hasattr(value, "tocsr"):
@@ -153,7 +150,8 @@ def _match(client: Client, X: _Column, bounds: Array, workers: list[str]) -> lis
     for rank, ends in enumerate(itertools.pairwise(bounds)):
         for part, _, first, end in X.overlaps(*ends) if homes else ():
             kept[rank] += np.isin(workers, homes.get(part.key, ())) * (end - first)
-    return [workers[index] for index in linear_sum_assignment(kept, maximize=True)[1]]
+    _, chosen = scipy.optimize.linear_sum_assignment(kept, maximize=True)
+    return [workers[index] for index in chosen]
 
 
 def _take(client: Client, column: _Column, first: int, end: int, worker: str) -> list[Any]:

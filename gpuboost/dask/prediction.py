@@ -10,11 +10,10 @@ import dask.array as da
 import numpy as np
 from numpy.typing import DTypeLike
 
-from gpuboost.booster import Booster
+from gpuboost.booster import Booster, booster_of
 from gpuboost.dask.loading import by_rows, is_frame
 from gpuboost.data.device import to_host
 from gpuboost.data.sources import match_columns, open_table
-from gpuboost.estimators.base import booster_of
 
 _ONE_THREAD: dict[str, Any] = {"n_jobs": 1}  # Dask runs a task on each thread
 
@@ -24,14 +23,14 @@ def predict(model: Any, X: Any, *, base_margin: Any = None, **options: Any) -> A
 
     An array gives an array. A frame gives a series, or a frame of outputs, with its index.
     """
-    booster = _booster(model)
+    booster = booster_of(model)
     function = functools.partial(booster.predict, **_ONE_THREAD | options)
     return map_model(function, booster, X, base_margin, outputs_of(booster))
 
 
 def shap_values(model: Any, X: Any, *, base_margin: Any = None, **options: Any) -> Any:
     """`Booster.shap_values` as a Dask array."""
-    booster = _booster(model)
+    booster = booster_of(model)
     function = functools.partial(booster.shap_values, **_ONE_THREAD | options)
     shape = (*outputs_of(booster), booster.schema.n_features + 1)
     return map_model(function, booster, X, base_margin, shape, keeps_index=False)
@@ -39,7 +38,7 @@ def shap_values(model: Any, X: Any, *, base_margin: Any = None, **options: Any) 
 
 def predict_leaves(model: Any, X: Any, **options: Any) -> Any:
     """`Booster.predict_leaves` as a Dask array."""
-    booster = _booster(model)
+    booster = booster_of(model)
     function = functools.partial(_find_leaves, booster, _ONE_THREAD | options)
     no_rows = np.empty((0, booster.schema.n_features))
     shape = booster.predict_leaves(no_rows, **options).shape[1:]
@@ -48,12 +47,6 @@ def predict_leaves(model: Any, X: Any, **options: Any) -> Any:
 
 def _find_leaves(booster: Booster, options: dict[str, Any], X: Any, base_margin: Any) -> Any:
     return booster.predict_leaves(X, **options)
-
-
-def _booster(model: Any) -> Booster:
-    if not isinstance(booster := booster_of(model), Booster):
-        raise TypeError(f"model must be a Booster or an estimator, not {type(model).__name__}")
-    return booster
 
 
 def outputs_of(booster: Booster) -> tuple[int, ...]:

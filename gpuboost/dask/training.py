@@ -10,6 +10,7 @@ from distributed import Client
 from gpuboost import training
 from gpuboost.booster import Booster
 from gpuboost.boosting import RoundInfo
+from gpuboost.checks import in_evaluation_set
 from gpuboost.dask.cluster import fit_on_cluster
 from gpuboost.dask.placement import Table
 from gpuboost.data.dataset import Dataset
@@ -77,8 +78,6 @@ def _train(
 ) -> Booster:
     data, evals = Dataset(**tables[0], feature_types=feature_types), []
     for name, table in zip(names, tables[1:], strict=True):
-        try:
+        with in_evaluation_set(name):
             evals.append((Dataset(**table, ref=data), name))
-        except ValueError as error:
-            raise ValueError(f"in the evaluation set {name!r}: {error}") from error
     return training.train(params, data, evals=evals, xgb_model=earlier)

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
-import scipy.sparse
+import scipy
 
 from gpuboost.arrays import Array, read_only
 from gpuboost.collective import SingleProcess
@@ -17,6 +17,7 @@ from gpuboost.data.chunks import ChunkedTable, host_chunks
 from gpuboost.data.columns import as_array, as_floats, float_type
 from gpuboost.data.device import to_host
 from gpuboost.data.features import convert, header_of
+from gpuboost.data.libraries import is_sparse
 from gpuboost.data.schema import Schema
 from gpuboost.data.sources import Source, check_shape, match_columns, open_table
 from gpuboost.data.sparse import Features, SparseTable, as_dense
@@ -124,7 +125,7 @@ class Batches:
         for name, values in arguments.items():
             self._parts.setdefault(name, []).append(values.copy())  # a source may reuse its buffer
         self._dtypes.add(np.dtype(np.float64) if source.whole is None else source.whole.dtype)
-        self._is_sparse &= scipy.sparse.issparse(source.whole)
+        self._is_sparse &= is_sparse(source.whole)
         self.n_rows = n_rows
 
 
@@ -173,7 +174,7 @@ def _read(name: str, given: Any, n_rows: int) -> Array:
 
 def _contents(source: Source) -> Iterator[tuple[Any, Array]]:
     """Arrays that hold the whole table, and that other batch sizes would only cut differently."""
-    if scipy.sparse.issparse(source.whole):
+    if is_sparse(source.whole):
         lengths = np.diff(source.whole.indptr).astype(np.int64)
         yield from enumerate([lengths, source.whole.indices.astype(np.int64), source.whole.data])
     elif source.whole is not None and source.names is None:

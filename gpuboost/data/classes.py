@@ -4,7 +4,6 @@ import warnings
 from typing import Any
 
 import numpy as np
-from sklearn.exceptions import DataConversionWarning
 
 from gpuboost.arrays import Array
 from gpuboost.data.columns import as_array
@@ -50,6 +49,8 @@ def _read_labels(y: Any) -> Array:
     if labels.dtype.kind == "c":
         raise ValueError("Complex data not supported: y must hold class labels")
     if labels.shape[1:] == (1,):
+        from sklearn.exceptions import DataConversionWarning
+
         message = "A column-vector y was passed when a 1d array was expected; use y.ravel()"
         warnings.warn(message, DataConversionWarning, stacklevel=4)
     if labels.dtype.kind in "USf" and isinstance(y, list | tuple):

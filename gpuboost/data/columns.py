@@ -2,12 +2,11 @@
 
 from typing import Any, NamedTuple
 
-import narwhals as nw
 import numpy as np
-from narwhals.dependencies import get_pandas, get_pyarrow
 
 from gpuboost.arrays import Array
 from gpuboost.data.device import to_host
+from gpuboost.data.libraries import is_arrow_table
 from gpuboost.data.values import (
     DATES,
     DURATIONS,
@@ -19,6 +18,7 @@ from gpuboost.data.values import (
     is_missing,
     plain,
 )
+from gpuboost.lazy import is_instance
 
 NUMBERS, CATEGORIES, OBJECTS = "numbers", "categories", "objects"
 LARGE = 2**52  # float64 holds every whole number up to twice this
@@ -105,14 +105,18 @@ def _from_objects(cells: list[Any], kind: str) -> Column:
 
 
 def from_pandas(series: Any) -> Column:
-    pandas, dtype = get_pandas(), series.dtype
+    import pandas
+
+    dtype = series.dtype
     if isinstance(dtype, np.dtype | pandas.SparseDtype):
         return from_numpy(np.asarray(series.array))
     if isinstance(dtype, pandas.CategoricalDtype):
         levels = list(map(plain, dtype.categories.tolist()))
         return Column(CATEGORIES, series.array.codes, levels=levels, has_codes=True)
     if isinstance(dtype, pandas.ArrowDtype):
-        return from_arrow(get_pyarrow().array(series.array))
+        import pyarrow
+
+        return from_arrow(pyarrow.array(series.array))
     if isinstance(dtype, pandas.DatetimeTZDtype):
         return from_numpy(np.asarray(series.array.tz_convert(None)))
     if isinstance(dtype, pandas.PeriodDtype):
@@ -126,7 +130,9 @@ def from_pandas(series: Any) -> Column:
 
 
 def from_arrow(array: Any) -> Column:
-    arrow = get_pyarrow()
+    import narwhals as nw
+    import pyarrow as arrow
+
     if isinstance(array, arrow.Array):
         array = arrow.chunked_array([array])
     types, dtype = arrow.types, array.type
@@ -153,7 +159,9 @@ def _from_dictionary(array: Any, kind: str) -> Column:
     return Column(kind, np.concatenate(parts), levels=levels, has_codes=not first)
 
 
-def from_narwhals(series: nw.Series[Any]) -> Column:
+def from_narwhals(series: Any) -> Column:
+    import narwhals as nw
+
     dtype = series.dtype
     if dtype == nw.Time:
         ticks = from_narwhals(series.cast(nw.Int64))
@@ -183,11 +191,10 @@ def from_narwhals(series: nw.Series[Any]) -> Column:
 
 def as_array(values: Any) -> Array:
     """Labels, weights or the like from any container. A null becomes NaN, NaT or None."""
-    arrow = get_pyarrow()
-    if arrow and isinstance(values, arrow.Table | arrow.RecordBatch):
+    if is_arrow_table(values):
         return np.column_stack([as_array(column) for column in values.columns])
-    if arrow and isinstance(values, arrow.Array | arrow.ChunkedArray):
-        if arrow.types.is_dictionary(values.type):  # NumPy would get a value in place of a null
+    if is_instance(values, "pyarrow", "Array", "ChunkedArray"):
+        if is_instance(values.type, "pyarrow", "DictionaryType"):  # NumPy would fill its nulls
             values = values.cast(values.type.value_type)
     elif hasattr(values, "toarray"):
         values = values.toarray()

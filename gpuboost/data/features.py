@@ -4,17 +4,16 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-import scipy.sparse
+import scipy
 
 from gpuboost.arrays import Array, read_only
 from gpuboost.data.codes import check_quantity, decode
-from gpuboost.data.columns import as_floats as as_floats
 from gpuboost.data.columns import float_type
 from gpuboost.data.device import DeviceArray
 from gpuboost.data.encoding import encode
 from gpuboost.data.few_rows import read_few_rows
-from gpuboost.data.schema import MAX_ROWS
-from gpuboost.data.schema import Schema as Schema
+from gpuboost.data.libraries import is_sparse
+from gpuboost.data.schema import MAX_ROWS, Schema
 from gpuboost.data.sources import Source, match_columns, open_table
 from gpuboost.data.sparse import Features, SparseTable, compress
 from gpuboost.data.survey import settle_schema, survey_table
@@ -67,7 +66,7 @@ def _is_ready(array: Array, schema: Schema) -> bool:
 def convert(source: Source, schema: Schema) -> Features:
     """`source` has the schema's columns, in its order."""
     whole, special = source.whole, sorted({*schema.categories, *schema.times, *schema.origins})
-    if scipy.sparse.issparse(whole):
+    if is_sparse(whole):
         return _read_sparse(source, schema, special)
     if isinstance(whole, DeviceArray):
         encoded = {index: _encode(source, schema, index) for index in special}

@@ -7,17 +7,16 @@ import itertools
 from typing import Any
 
 import numpy as np
-import scipy.sparse
-from narwhals.dependencies import get_pyarrow, is_pandas_dataframe, is_polars_dataframe
 
 from gpuboost.arrays import Array
 from gpuboost.data.columns import SIMPLE_TYPES
+from gpuboost.data.libraries import is_arrow_table, is_pandas_frame, is_polars_frame
 from gpuboost.data.schema import Schema
 from gpuboost.data.sparse import SparseTable
 from gpuboost.data.values import TIMES_OF_DAY, Time, plain
+from gpuboost.lazy import is_instance
 
 FEW_ROWS = 16
-_CSR = (scipy.sparse.csr_array, scipy.sparse.csr_matrix)
 
 
 def read_few_rows(table: Any, schema: Schema) -> Array | None:
@@ -36,7 +35,8 @@ def read_few_rows(table: Any, schema: Schema) -> Array | None:
 
 def read_few_sparse(table: Any, schema: Schema) -> SparseTable | None:
     """The table itself, checked only as far as NumPy's indexing needs. It is for prediction."""
-    if type(table) not in _CSR or schema.categories or schema.times or schema.origins:
+    is_csr = is_instance(table, "scipy.sparse", "csr_array", "csr_matrix")
+    if not is_csr or schema.categories or schema.times or schema.origins:
         return None
     if table.shape[1:] != (schema.n_features,) or not 0 < table.shape[0] <= FEW_ROWS:
         return None
@@ -63,18 +63,20 @@ def _list_rows(table: Any, schema: Schema) -> list[list[Any]] | Array | None:
     if type(table) is list:
         is_few = 0 < len(table) <= FEW_ROWS and all(type(row) in (list, tuple) for row in table)
         return list(map(list, table)) if is_few else None
-    if is_pandas_dataframe(table):
+    if is_pandas_frame(table):
         if not (0 < len(table) <= FEW_ROWS and tuple(table.columns.tolist()) == schema.names):
             return None
         if schema.rounds_to_float32 and _has_stray_categories(table, schema):
             return None
         table = table.to_numpy(object if schema.categories or schema.times else None)
-    elif is_polars_dataframe(table):
+    elif is_polars_frame(table):
         return _polars_rows(table, schema) if _is_few(table, table.columns, schema) else None
-    elif (arrow := get_pyarrow()) and isinstance(table, arrow.Table | arrow.RecordBatch):
+    elif is_arrow_table(table):
+        import pyarrow
+
         is_few = _is_few(table, table.schema.names, schema)
         if is_few and schema.rounds_to_float32:
-            is_few = not any(map(arrow.types.is_dictionary, table.schema.types))
+            is_few = not any(map(pyarrow.types.is_dictionary, table.schema.types))
         return _arrow_rows(table, schema) if is_few else None
     if type(table) is not np.ndarray or table.ndim != 2 or not 0 < len(table) <= FEW_ROWS:
         return None
@@ -105,7 +107,8 @@ def _polars_rows(table: Any, schema: Schema) -> list[list[Any]]:
 
 
 def _arrow_rows(table: Any, schema: Schema) -> list[list[Any]]:
-    is_temporal = get_pyarrow().types.is_temporal
+    from pyarrow.types import is_temporal
+
     columns = [
         np.asarray(column) if i in schema.times and is_temporal(column.type) else column.to_pylist()
         for i, column in enumerate(table.columns)

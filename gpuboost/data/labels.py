@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from gpuboost.arrays import Array
+from gpuboost.arrays import Array, starts_of
 from gpuboost.data.columns import as_array, as_floats
 from gpuboost.data.values import is_missing
 
@@ -95,7 +95,7 @@ def join_labels(parts: list[Labels]) -> Labels:
 
     if (qid := joined("qid")) is not None:
         counts = [len(part.query_starts) for part in parts]
-        qid += np.repeat(np.cumsum(counts) - counts, list(map(len, parts)))
+        qid += np.repeat(starts_of(counts)[:-1], list(map(len, parts)))
     bounds = joined("lower_bound"), joined("upper_bound")
     return Labels(joined("label"), joined("row_weight"), qid, *bounds, parts[0].lifts_weights)
 

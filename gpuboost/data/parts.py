@@ -4,9 +4,9 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
-import scipy.sparse
+import scipy
 
-from gpuboost.arrays import Array, read_only
+from gpuboost.arrays import Array, read_only, starts_of
 from gpuboost.collective import Collective, SingleProcess
 from gpuboost.data.agreement import agree_on_schema
 from gpuboost.data.chunks import ChunkedTable, host_chunks
@@ -46,7 +46,7 @@ def collective_of(X: Any) -> Collective:
 
 class _Stack(ChunkedTable):
     def __init__(self, parts: list[Array | ChunkedTable]) -> None:
-        self._parts, self._starts = parts, np.cumsum([0, *map(len, parts)])
+        self._parts, self._starts = parts, starts_of(list(map(len, parts)))
         self.shape = int(self._starts[-1]), parts[0].shape[1]
         self.dtype = float_type(*(part.dtype for part in parts))
 

@@ -6,10 +6,8 @@ import functools
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
 
-import narwhals as nw
 import numpy as np
-import scipy.sparse
-from narwhals.dependencies import get_pandas, get_pyarrow, is_pandas_dataframe
+import scipy
 
 from gpuboost.arrays import Array
 from gpuboost.data.columns import (
@@ -21,6 +19,7 @@ from gpuboost.data.columns import (
     from_pandas,
 )
 from gpuboost.data.device import DeviceArray, is_on_gpu
+from gpuboost.data.libraries import is_arrow_table, is_pandas_frame, is_sparse
 from gpuboost.data.schema import MAX_FEATURES, MAX_ROWS, Schema
 
 
@@ -49,7 +48,7 @@ def name_column(names: tuple[str, ...] | None, index: int) -> str:
 
 
 def open_table(table: Any, absent_is_missing: bool = False) -> Source:
-    if scipy.sparse.issparse(table):
+    if is_sparse(table):
         return _open_sparse(table, absent_is_missing)
     if isinstance(table, list | tuple):
         return _open_array(_as_array(table))
@@ -57,18 +56,26 @@ def open_table(table: Any, absent_is_missing: bool = False) -> Source:
         return _open_array(table)
     if is_on_gpu(table):
         return _open_device(DeviceArray(table))
-    if is_pandas_dataframe(table):
+    if is_pandas_frame(table):
         return _open_pandas(table, absent_is_missing)
-    if (arrow := get_pyarrow()) and isinstance(table, arrow.Table | arrow.RecordBatch):
+    if is_arrow_table(table):
         return _open_frame(table.shape, table.column_names, lambda i: from_arrow(table.column(i)))
+    return _open_other(table, absent_is_missing)
+
+
+def _open_other(table: Any, absent_is_missing: bool) -> Source:
+    """A frame of any library that narwhals knows, or else whatever NumPy can convert."""
+    import narwhals as nw
+
     frame = nw.from_native(table, pass_through=True)
     if isinstance(frame, nw.LazyFrame):
         raise TypeError("X is a lazy frame; collect it first, or use Dataset.from_batches")
     if not isinstance(frame, nw.DataFrame):
         return _open_array(_as_array(table))
+    if frame.implementation.is_pandas_like():
+        return _open_pandas(frame.to_pandas(), absent_is_missing)
     if not frame.implementation.is_polars():
-        is_pandas = frame.implementation.is_pandas_like()
-        return open_table(frame.to_pandas() if is_pandas else frame.to_arrow(), absent_is_missing)
+        return open_table(frame.to_arrow())
     names = frame.columns
     return _open_frame(frame.shape, names, lambda i: from_narwhals(frame.get_column(names[i])))
 
@@ -126,9 +133,8 @@ def _open_frame(
     if len(set(names)) < len(names):
         repeated = [name for name, count in collections.Counter(names).items() if count > 1]
         raise ValueError(f"the column names of X are not distinct: {repeated[:10]}")
-    is_unnamed = not any(isinstance(label, str) for label in labels) and names == _positions(
-        shape[1]
-    )
+    has_text = any(isinstance(label, str) for label in labels)
+    is_unnamed = not has_text and names == _positions(shape[1])
     return Source(shape, None if is_unnamed else names, functools.cache(column), is_frame=True)
 
 
@@ -137,9 +143,11 @@ def _positions(count: int) -> tuple[str, ...]:
 
 
 def _open_pandas(frame: Any, absent_is_missing: bool) -> Source:
+    import pandas
+
     series = functools.cache(lambda: [column for _, column in frame.items()])
     source = _open_frame(frame.shape, frame.columns.tolist(), lambda i: from_pandas(series()[i]))
-    dtypes, sparse = frame.dtypes.tolist(), get_pandas().SparseDtype
+    dtypes, sparse = frame.dtypes.tolist(), pandas.SparseDtype
     if not frame.size or any(dtype.kind not in "biuf" for dtype in dtypes):
         return source
     if all(isinstance(dtype, np.dtype) and dtype == dtypes[0] for dtype in dtypes):
@@ -189,7 +197,7 @@ def match_columns(source: Source, schema: Schema) -> Source:
         places = {name: i for i, name in enumerate(source.names or _positions(source.shape[1]))}
         if not (absent := [name for name in expected if name not in places]):
             order = [places[name] for name in expected]
-            whole = source.whole[:, order] if scipy.sparse.issparse(source.whole) else None
+            whole = source.whole[:, order] if is_sparse(source.whole) else None
             if whole is not None:
                 whole.sort_indices()
             shape = source.shape[0], len(order)

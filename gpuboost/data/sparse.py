@@ -4,9 +4,9 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
-import scipy.sparse
+import scipy
 
-from gpuboost.arrays import Array, read_only
+from gpuboost.arrays import Array, read_only, starts_of
 from gpuboost.collective import Collective
 from gpuboost.data.chunks import ChunkedTable, host_chunks
 from gpuboost.formulas.primitives import formula
@@ -62,7 +62,7 @@ class SparseTable:
         n_parts = max(min(pool.threads_for(self.size), self.size // self.shape[1]), 1)
         counts = np.zeros((n_parts, self.shape[1]), np.int64)
         pool.run(self.size, _count, self.rows, counts)
-        starts = np.append(0, np.cumsum(counts.sum(axis=0)))
+        starts = starts_of(counts.sum(axis=0))
         self._places = starts[:-1] + np.cumsum(counts, axis=0) - counts
         return starts
 

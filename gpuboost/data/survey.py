@@ -11,12 +11,12 @@ from collections.abc import Callable, Collection, Iterable, Sequence
 from typing import Any
 
 import numpy as np
-import scipy.sparse
 
 from gpuboost.arrays import Array
 from gpuboost.data.columns import CATEGORIES, LARGE, NUMBERS, Column
 from gpuboost.data.device import DeviceArray
 from gpuboost.data.encoding import has_values, parse_numbers
+from gpuboost.data.libraries import is_sparse
 from gpuboost.data.schema import MAX_BINS, MAX_CATEGORIES, MAX_ORIGIN, Schema
 from gpuboost.data.sources import Source, name_column
 from gpuboost.data.values import NANOSECONDS, TIME_KINDS, Time, Value, kind_of, sort_key
@@ -114,12 +114,12 @@ def _unusual_columns(source: Source) -> Iterable[int]:
         return range(n_features)
     if isinstance(whole, DeviceArray):
         return list(whole.integers_reaching(LARGE).tolist())
-    is_sparse, columns = scipy.sparse.issparse(whole), np.empty(0, np.intp)
-    values = whole.data if is_sparse else whole
+    is_csr, columns = is_sparse(whole), np.empty(0, np.intp)
+    values = whole.data if is_csr else whole
     if _has_large(values):
         is_large = (values >= LARGE) | (values <= -LARGE)
-        columns = whole.indices[is_large] if is_sparse else np.flatnonzero(is_large.any(axis=0))
-    elif n_rows and not is_sparse:
+        columns = whole.indices[is_large] if is_csr else np.flatnonzero(is_large.any(axis=0))
+    elif n_rows and not is_csr:
         columns = np.flatnonzero(np.isnan(whole[:64]).all(axis=0))
     return list(np.unique(columns).tolist())
 

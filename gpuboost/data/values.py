@@ -2,13 +2,15 @@
 
 import dataclasses
 import datetime
+import sys
 import uuid
 from decimal import Decimal
 from numbers import Real
 from typing import Any
 
 import numpy as np
-from narwhals.dependencies import get_pandas
+
+from gpuboost.arrays import Array
 
 DATES, DURATIONS, TIMES_OF_DAY = TIME_KINDS = ("dates", "durations", "times of day")
 NANOSECONDS = 10**9
@@ -59,7 +61,9 @@ def plain(value: Any) -> Value | None:
         return str(value)
     if isinstance(value, datetime.date | datetime.timedelta | datetime.time):
         return None if is_missing(value) else _plain_time(value)
-    if (pandas := get_pandas()) is not None:
+    if value is None or value is np.ma.masked:
+        return None
+    if (pandas := sys.modules.get("pandas")) is not None:
         if isinstance(value, pandas.Period):
             return plain(value.start_time)
         if isinstance(value, pandas.Interval):
@@ -67,8 +71,6 @@ def plain(value: Any) -> Value | None:
             return f"{left}{plain(value.left)!r}, {plain(value.right)!r}{right}"
         if value is pandas.NA:
             return None
-    if value is None or value is np.ma.masked:
-        return None
     raise TypeError(
         f"every cell of the argument must be a string, a number or a time, "
         f"not {type(value).__name__!r}"
@@ -100,7 +102,7 @@ def _plain_time(value: Any) -> Time:
     return Time(DATES, seconds * NANOSECONDS + rest)
 
 
-def count_ticks(times: np.ndarray[Any, Any]) -> tuple[np.ndarray[Any, Any], int]:
+def count_ticks(times: Array) -> tuple[Array, int]:
     """NumPy's dates or durations as int64, and the ticks in a second."""
     unit, multiple = np.datetime_data(times.dtype)
     if unit in ("ps", "fs", "as"):

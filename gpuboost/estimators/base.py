@@ -11,20 +11,14 @@ from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
 from gpuboost.arrays import Array, read_only
-from gpuboost.backends.cpu.scoring import CpuScorer
 from gpuboost.booster import Booster, IterationRange
 from gpuboost.boosting import TrainingInterrupted
-from gpuboost.collective import SingleProcess
+from gpuboost.checks import in_evaluation_set
 from gpuboost.data.dataset import Dataset
-from gpuboost.data.device import to_host
-from gpuboost.data.labels import Labels
 from gpuboost.formulas.tracing import is_scalar_objective
 from gpuboost.objectives.point import identity
 from gpuboost.objectives.sample import lift_weights
 from gpuboost.params import NO_CHECKPOINT, Params, Schedule, plain
-from gpuboost.task import pose_task
-from gpuboost.task_params import TaskParams
-from gpuboost.threads import Pool
 from gpuboost.training import train
 
 EvalSet = Sequence[tuple[Any, Any]] | None
@@ -97,7 +91,7 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
             params["random_state"] = self.random_state.randint(2**31 - 1)
 
         try:
-            booster = train(params, data, evals=evals, xgb_model=booster_of(xgb_model))
+            booster = train(params, data, evals=evals, xgb_model=earlier_booster(xgb_model))
         except TrainingInterrupted as error:
             self.booster_ = error.booster = dataclasses.replace(error.booster, classes=classes)
             raise
@@ -105,15 +99,15 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
 
     def shap_values(self, X: Any, **options: Any) -> Any:
         """See `Booster.shap_values`."""
-        return booster_of(self).shap_values(X, **self._running(options))
+        return self._fitted().shap_values(X, **self._running(options))
 
     def shap_interaction_values(self, X: Any, **options: Any) -> Any:
         """See `Booster.shap_interaction_values`."""
-        return booster_of(self).shap_interaction_values(X, **self._running(options))
+        return self._fitted().shap_interaction_values(X, **self._running(options))
 
     def explanation(self, X: Any, **options: Any) -> Any:
         """See `Booster.explanation`."""
-        return booster_of(self).explanation(X, **self._running(options))
+        return self._fitted().explanation(X, **self._running(options))
 
     def _running(self, options: dict[str, Any]) -> dict[str, Any]:
         """A device that has been set since training takes the place of training's."""
@@ -131,7 +125,7 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
 
         params = plain(self.get_params(False)) | NO_CHECKPOINT
         extra = {"estimator": {"kind": self.kind, "params": params}}
-        formats.save_model(booster_of(self), path, format, extra, sparse)
+        formats.save_model(self._fitted(), path, format, extra, sparse)
 
     # All that is fitted is in `booster_`.
 
@@ -191,22 +185,9 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
         return result[:, 0] if result.shape[1] == 1 else result
 
 
-def booster_of(model: Any) -> Any:
-    if isinstance(model, Estimator):
-        check_is_fitted(model, "booster_")
-        return model.booster_
-    return model
-
-
-def score_margins(params: TaskParams, margins: Array, labels: Labels, n_jobs: int | None) -> float:
-    """The metric of `params` on these margins, negated if lower is better."""
-    by_output = np.ascontiguousarray(to_host(margins).reshape(len(margins), -1).T)
-    task = pose_task(params, labels, {"score": labels}, SingleProcess())
-    with Pool(n_jobs) as pool:
-        scorer = CpuScorer(task, [by_output, by_output], pool, SingleProcess())
-        scorer.evaluate()
-        (((score,),),) = scorer.collect()
-    return score if task.metrics[0].higher_is_better else -score
+def earlier_booster(xgb_model: Any) -> Any:
+    """The model to continue, as `train` takes and checks it."""
+    return xgb_model._fitted() if isinstance(xgb_model, Estimator) else xgb_model
 
 
 def list_evals(eval_set: EvalSet, **extras: PerSet) -> dict[str, tuple[Any, ...]]:
@@ -229,10 +210,8 @@ def read_evals(
     """Call `make(X, y, *extras, ref)` for each set."""
     evals = []
     for name, arguments in list_evals(eval_set, **extras).items():
-        try:
+        with in_evaluation_set(name):
             evals.append((make(*arguments, ref), name))
-        except ValueError as error:
-            raise ValueError(f"in the evaluation set {name!r}: {error}") from error
     return evals
 
 

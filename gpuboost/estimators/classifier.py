@@ -6,25 +6,21 @@ from typing import Any, Self
 
 import numpy as np
 from sklearn.base import ClassifierMixin
-from sklearn.metrics import accuracy_score
 
 from gpuboost.arrays import Array
-from gpuboost.booster import Booster, IterationRange
+from gpuboost.booster import Booster, IterationRange, chance_link, classes_of
 from gpuboost.checks import check_number
 from gpuboost.collective import Collective
 from gpuboost.data.agreement import agree_on_classes, together
 from gpuboost.data.classes import number_labels, read_classes
-from gpuboost.data.columns import as_array
+from gpuboost.data.columns import as_array, as_floats
 from gpuboost.data.dataset import Dataset
 from gpuboost.data.device import card_of, pick, to_host
-from gpuboost.data.features import as_floats
 from gpuboost.data.labels import read_labels, refuse_rows
 from gpuboost.data.parts import collective_of
-from gpuboost.estimators.base import Estimator, EvalSet, PerSet, booster_of, read_evals
+from gpuboost.estimators.base import Estimator, EvalSet, PerSet, earlier_booster, read_evals
 from gpuboost.formulas.tracing import is_scalar_objective
 from gpuboost.objectives import Logistic, Softmax
-from gpuboost.objectives.logistic import sigmoid
-from gpuboost.objectives.point import softmax
 
 
 @dataclasses.dataclass(kw_only=True, eq=False, repr=False)
@@ -63,7 +59,7 @@ class GPUBoostClassifier(ClassifierMixin, Estimator):  # type: ignore[misc]
         `y` has a label of any type for each row, or a column of 0 and 1 for each of several labels.
         """
         is_multi_label = as_array(y).shape[1:] not in ((), (1,))
-        earlier, collective = booster_of(xgb_model), collective_of(X)
+        earlier, collective = earlier_booster(xgb_model), collective_of(X)
 
         def numbered(y: Any) -> Array:
             return together(
@@ -145,10 +141,11 @@ class GPUBoostClassifier(ClassifierMixin, Estimator):  # type: ignore[misc]
             return margins[:, 1] - margins[:, 0]
 
     def _chances(self, X: Any, base_margin: Any, iteration_range: IterationRange) -> Any:
-        """(rows, outputs). The link is chosen here because a custom objective has none."""
+        """(rows, outputs)."""
         booster = self._fitted()
-        link = softmax if booster.objective.kind == "classes" else sigmoid
-        return booster.infer(X, link, base_margin, iteration_range, defaults=vars(self))
+        return booster.infer(
+            X, chance_link(booster), base_margin, iteration_range, defaults=vars(self)
+        )
 
     def predict_proba(
         self, X: Any, *, base_margin: Any = None, iteration_range: IterationRange = None
@@ -172,13 +169,10 @@ class GPUBoostClassifier(ClassifierMixin, Estimator):  # type: ignore[misc]
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """The accuracy."""
+        from sklearn.metrics import accuracy_score
+
         truth, predicted, weights = map(to_host, (y, self.predict(X), sample_weight))
         return float(accuracy_score(truth, predicted, sample_weight=weights))
-
-
-def classes_of(booster: Booster) -> Array:
-    by_number = np.arange(max(booster.objective.n_outputs, 2))
-    return by_number if booster.classes is None else booster.classes
 
 
 def _read_indicators(y: Any) -> Array:

@@ -6,7 +6,8 @@ from typing import Any, Self
 from gpuboost.booster import IterationRange
 from gpuboost.data.dataset import Dataset
 from gpuboost.data.labels import read_labels
-from gpuboost.estimators.base import Estimator, EvalSet, PerSet, read_evals, score_margins
+from gpuboost.estimators.base import Estimator, EvalSet, PerSet, read_evals
+from gpuboost.evaluation import score_margins
 from gpuboost.task_params import TaskParams
 
 _DEFAULT_OBJECTIVE = "rank:ndcg"

@@ -4,14 +4,14 @@ import dataclasses
 from typing import Any, Self
 
 from sklearn.base import RegressorMixin
-from sklearn.metrics import r2_score
 
 from gpuboost.booster import IterationRange
+from gpuboost.data.columns import as_floats
 from gpuboost.data.dataset import Dataset
 from gpuboost.data.device import to_host
-from gpuboost.data.features import as_floats
 from gpuboost.data.labels import read_labels
-from gpuboost.estimators.base import Estimator, EvalSet, PerSet, read_evals, score_margins
+from gpuboost.estimators.base import Estimator, EvalSet, PerSet, read_evals
+from gpuboost.evaluation import score_margins
 from gpuboost.objectives import SquaredError
 from gpuboost.task_params import TaskParams
 
@@ -81,10 +81,12 @@ class GPUBoostRegressor(RegressorMixin, Estimator):  # type: ignore[misc]
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """R^2. For quantiles and survival, where that means nothing, the negated loss instead."""
         if self.objective not in ("reg:quantileerror", "survival:cox", "survival:aft"):
+            from sklearn.metrics import r2_score
+
             truth, predicted, weights = map(to_host, (y, self.predict(X), sample_weight))
             return float(r2_score(truth, predicted, sample_weight=weights))
         names = {"objective", *self.booster_.objective.parameters}
         params = TaskParams(**{name: getattr(self, name) for name in names})
         margins = self._predict(X, None, output_margin=self.objective != "reg:quantileerror")
         labels = read_labels(len(margins), weight=sample_weight, **self._labels(y))
-        return score_margins(params, margins, labels, self.n_jobs)
+        return -score_margins(params, margins, labels, self.n_jobs)

@@ -3,7 +3,6 @@
 import functools
 from typing import Any
 
-import narwhals as nw
 import numpy as np
 
 from gpuboost.arrays import Array
@@ -18,6 +17,8 @@ _SHORT_LIST = 32  # categories; a longer side is named by the other one if that 
 
 def trees_to_frame(booster: Booster, backend: Any = "pandas") -> Any:
     """A row for each node; docs/explanations.md lists the columns."""
+    import narwhals as nw
+
     if backend not in _BACKENDS:
         raise ValueError(f"{backend!r} is not a data frame library. {suggest(backend, _BACKENDS)}")
     forest, n_outputs = booster.forest, len(booster.forest.base_margin)

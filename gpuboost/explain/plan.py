@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gpuboost.arrays import Array
+from gpuboost.arrays import Array, starts_of
 from gpuboost.explain.quadrature import gauss_legendre
 from gpuboost.explain.walk import Walk, walk_forest
 from gpuboost.formulas.records import Int32, Record
@@ -87,7 +87,7 @@ def make_plan(forest: Forest) -> Plan:
         walk.moves,
         forest.sets.copy(),
         sweeps,
-        np.append(0, np.cumsum(counts[by_output].sum(axis=1))),
+        starts_of(counts[by_output].sum(axis=1)),
         weights,
         points,
         walk.means,
@@ -99,7 +99,7 @@ def make_plan(forest: Forest) -> Plan:
 def _tabulate(walk: Walk, trees: Array, ts: Array) -> tuple[Array, Array]:
     """The sweeps of these trees at the points `ts` [sweep, point], and their splits' `Point`s."""
     sweeps, sizes = Sweep.zeros(len(trees)), np.diff(walk.split_starts)[trees]
-    sweeps["offset"] = np.cumsum(sizes) - sizes - walk.split_starts[trees]
+    sweeps["offset"] = starts_of(sizes)[:-1] - walk.split_starts[trees]
     sweeps["first_move"], sweeps["end_move"] = walk.move_starts[trees], walk.move_starts[trees + 1]
     shares = walk.paths["own_share"][np.arange(sizes.sum()) - np.repeat(sweeps["offset"], sizes)]
     points = Point.zeros(len(shares), ts.shape[1])

@@ -6,10 +6,10 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from gpuboost.atomic import replacing
 from gpuboost.booster import Booster
 from gpuboost.checks import suggest
 from gpuboost.formats import native, ubjson, xgboost_reader
+from gpuboost.formats.atomic import replacing
 from gpuboost.formats.errors import ModelFileError, reporting_damage
 from gpuboost.formats.xgboost_checksum import check_seal
 from gpuboost.formats.xgboost_writer import xgboost_bytes

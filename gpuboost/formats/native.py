@@ -10,13 +10,13 @@ import numpy as np
 
 import gpuboost
 from gpuboost.booster import Booster
-from gpuboost.checks import check_number
+from gpuboost.checks import check_device, check_n_jobs, check_number
 from gpuboost.data.schema import Schema
 from gpuboost.formats.errors import ModelFileError
 from gpuboost.formats.objective import describe_objective, rebuild_objective
 from gpuboost.formats.values import decode, decode_classes, encode, encode_classes
 from gpuboost.model.levels import MAX_NODES, Levels, link, require, unlink
-from gpuboost.params import Params, check_device, check_n_jobs
+from gpuboost.params import Params
 
 FORMAT = "gpuboost"
 VERSION = 1

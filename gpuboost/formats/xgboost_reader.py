@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from gpuboost.arrays import Array
+from gpuboost.arrays import Array, starts_of
 from gpuboost.booster import Booster
 from gpuboost.checks import OTHER_NAMES, check_number
 from gpuboost.data.schema import CLOSED_CODES, CODES_ONLY, MAX_CATEGORIES, OPEN_CODES, Schema
@@ -165,7 +165,7 @@ def _read_categories(column: Document) -> tuple[Any, ...]:
 
 def _read_levels(trees: list[Document], weights: Array, schema: Schema, base: Array) -> Levels:
     sizes = np.array([len(tree["left_children"]) for tree in trees], np.int64)
-    roots, owners = np.cumsum(sizes) - sizes, np.repeat(np.arange(len(trees)), sizes)
+    roots, owners = starts_of(sizes)[:-1], np.repeat(np.arange(len(trees)), sizes)
 
     def column(name: str, dtype: Any) -> Array:
         require([len(tree[name]) for tree in trees] == sizes.tolist(), f"{name} has a wrong length")

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from gpuboost.arrays import Array
+from gpuboost.arrays import Array, starts_of
 from gpuboost.booster import Booster
 from gpuboost.data.schema import CODES_ONLY
 from gpuboost.formats import ubjson
@@ -226,6 +226,6 @@ def _categories(nodes: Array, lists: Lists) -> Document:
     return {
         "categories": np.concatenate([np.empty(0, np.int32), *listed]),
         "categories_nodes": splits.astype(np.int32),
-        "categories_segments": np.cumsum(sizes) - sizes,
+        "categories_segments": starts_of(sizes)[:-1],
         "categories_sizes": sizes,
     }

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gpuboost.arrays import Array
+from gpuboost.arrays import Array, starts_of
 from gpuboost.formulas.records import Int32, Record
 
 
@@ -59,7 +59,7 @@ def concatenate(first: Forest, second: Forest) -> Forest:
 def take_trees(forest: Forest, trees: Array) -> Forest:
     """The trees with these numbers. The sets stay as they are."""
     sizes = np.diff(forest.starts)[trees]
-    starts = np.append(0, np.cumsum(sizes))
+    starts = starts_of(sizes)
     nodes = np.arange(starts[-1]) + np.repeat(forest.starts[trees] - starts[:-1], sizes)
     return forest._replace(
         starts=starts,

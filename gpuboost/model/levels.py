@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gpuboost.arrays import Array
+from gpuboost.arrays import Array, starts_of
 from gpuboost.model.forest import Forest, ForestNode, distinct_sets, words_of
 
 MAX_NODES = 2**31 - 1  # the GPU numbers them with int32
@@ -58,7 +58,7 @@ def link(levels: Levels, n_features: int, n_categories: dict[int, int]) -> Fores
     _check_nodes(levels)
     where = np.flatnonzero(levels.kinds != LEAF)
     _check_splits(levels, len(where), n_features)
-    starts = np.append(0, np.cumsum(levels.sizes, dtype=np.int64))
+    starts = starts_of(levels.sizes)
     first_splits = np.searchsorted(where, starts)
     n_splits = np.diff(first_splits)
     require((levels.sizes == 2 * n_splits + 1).all(), "a tree has too many or too few children")

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from gpuboost.arrays import Array
-from gpuboost.data.features import as_floats
+from gpuboost.data.columns import as_floats
 from gpuboost.data.labels import Labels, refuse_rows
 from gpuboost.formulas.machine import Machine
 from gpuboost.formulas.tracing import trace

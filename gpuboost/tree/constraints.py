@@ -10,7 +10,7 @@ import numpy as np
 
 from gpuboost.arrays import Array
 from gpuboost.checks import suggest
-from gpuboost.data.features import Schema
+from gpuboost.data.schema import Schema
 
 
 def read_directions(constraints: Any, schema: Schema) -> Array:

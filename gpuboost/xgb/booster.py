@@ -8,8 +8,8 @@ import numpy as np
 
 import gpuboost
 from gpuboost.arrays import Array
-from gpuboost.atomic import replacing
 from gpuboost.checks import suggest
+from gpuboost.formats.atomic import replacing
 from gpuboost.xgb import dumps, parameters, tables
 from gpuboost.xgb.matrix import DMatrix, by_row, check_matrix
 from gpuboost.xgb.results import as_output, custom_scores, named_scores, on_host
@@ -182,3 +182,8 @@ class Booster(BoosterState):
             mapped = {int(line.split()[0]): line.split()[1] for line in lines}
             names = [mapped.get(index, name) for index, name in enumerate(names)]
         return names
+
+
+def starting_from(model: Any) -> Booster:
+    """A copy of `xgb_model` in any of its forms, or a booster without trees."""
+    return Booster(model_file=model.get_booster() if hasattr(model, "get_booster") else model)

@@ -5,8 +5,8 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any, TypeAlias
 
-from gpuboost.atomic import replacing
 from gpuboost.checks import check_number, suggest
+from gpuboost.formats.atomic import replacing
 
 # Set, then metric, then round. Under `cv` a score is a pair: the mean and the deviation.
 Log: TypeAlias = dict[str, dict[str, list[Any]]]

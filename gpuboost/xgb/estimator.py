@@ -11,7 +11,7 @@ from sklearn.exceptions import NotFittedError
 from gpuboost.arrays import Array
 from gpuboost.estimators.base import EvalSet, PerSet, read_evals
 from gpuboost.xgb import files
-from gpuboost.xgb.booster import Booster, Rounds
+from gpuboost.xgb.booster import Booster, Rounds, starting_from
 from gpuboost.xgb.callback import Log
 from gpuboost.xgb.keywords import Keywords
 from gpuboost.xgb.matrix import BorrowedMatrix, DMatrix
@@ -189,11 +189,6 @@ class XGBModel(Keywords):
             raise TypeError(f"the file holds a {kind}, which {type(self).__name__} cannot load")
         booster.set_attr(scikit_learn=None)
         self._Booster, self.objective = booster, booster.settings["objective"]
-
-
-def starting_from(model: Any) -> Booster:
-    """A copy of `xgb_model` in any of its forms, or a booster without trees."""
-    return Booster(model_file=model.get_booster() if isinstance(model, XGBModel) else model)
 
 
 def _name_of(function: Any) -> str:

@@ -9,9 +9,9 @@ from typing import Any
 
 import gpuboost
 from gpuboost import formats
-from gpuboost.atomic import replacing
 from gpuboost.checks import OTHER_NAMES
 from gpuboost.data.schema import OPEN_CODES, Schema
+from gpuboost.formats.atomic import replacing
 from gpuboost.params import Params
 from gpuboost.task_params import TaskParams
 from gpuboost.xgb import parameters

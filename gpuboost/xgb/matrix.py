@@ -6,9 +6,9 @@ from collections.abc import Sequence
 from typing import Any, Self
 
 import numpy as np
-import scipy.sparse
+import scipy
 
-from gpuboost.arrays import Array
+from gpuboost.arrays import Array, starts_of
 from gpuboost.checks import suggest
 from gpuboost.data.columns import as_array, as_floats
 from gpuboost.data.dataset import Dataset
@@ -87,7 +87,7 @@ class DMatrix:
         if field != "group_ptr":
             raise ValueError(f"the only field of whole numbers is 'group_ptr', not {field!r}")
         sizes = self.get_group()
-        return np.append(0, np.cumsum(sizes)).astype(np.uint32) if len(sizes) else sizes
+        return starts_of(sizes).astype(np.uint32) if len(sizes) else sizes
 
     def get_group(self) -> Array:
         queries = self.queries()

@@ -8,7 +8,7 @@ import numpy as np
 
 from gpuboost.checks import check_number
 from gpuboost.xgb import dumps
-from gpuboost.xgb.estimator import starting_from
+from gpuboost.xgb.booster import starting_from
 
 
 def plot_importance(

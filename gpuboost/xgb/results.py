@@ -8,8 +8,7 @@ import numpy as np
 import gpuboost
 from gpuboost.arrays import Array
 from gpuboost.data.device import card_of, to_host
-from gpuboost.estimators.base import score_margins
-from gpuboost.metrics import make_metric
+from gpuboost.evaluation import score_margins
 from gpuboost.prediction import SOFTMAX, likeliest
 from gpuboost.task_params import TaskParams
 from gpuboost.xgb import parameters
@@ -48,9 +47,7 @@ def named_scores(
         params = TaskParams(**parameters.task_of(settings, [name]))
         if params.make_objective().link is not model.objective.link:
             raise ValueError(f"this model does not predict as gpuboost's {params.objective} does")
-        merit = score_margins(params, margins, data.labels, model.params["n_jobs"])
-        is_higher = make_metric(name, model.objective, params).higher_is_better
-        scores[name] = merit if is_higher else -merit
+        scores[name] = score_margins(params, margins, data.labels, model.params["n_jobs"])
     return scores
 
 

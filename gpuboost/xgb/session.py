@@ -10,6 +10,7 @@ import numpy as np
 
 import gpuboost
 from gpuboost.arrays import Array
+from gpuboost.checks import in_evaluation_set
 from gpuboost.collective import SingleProcess
 from gpuboost.data.columns import as_floats
 from gpuboost.data.dataset import Dataset
@@ -122,14 +123,12 @@ class Session:
             metrics = [*metrics, CustomMetric(self._keep, name=_PREDICTIONS)]
         self._sets = {}
         for name, matrix in self._evals.items() if metrics else ():
-            try:
+            with in_evaluation_set(name):
                 self._sets[name] = (
                     data
                     if matrix is self._dtrain
                     else reading.evaluation_set(matrix, has_bounds, schema, free)
                 )
-            except ValueError as error:
-                raise ValueError(f"in the evaluation set {name!r}: {error}") from error
 
         values: Settings = {"max_bin": getattr(self._dtrain, "max_bin", None) or Params.max_bin}
         values |= parameters.trees_of(settings, schema) | parameters.running_of(settings)

@@ -7,7 +7,6 @@ from typing import Any, Self
 import numpy as np
 from scipy.special import expit, softmax
 from sklearn.base import ClassifierMixin, RegressorMixin
-from sklearn.metrics import r2_score
 
 from gpuboost.arrays import Array
 from gpuboost.data.classes import number_labels, read_classes
@@ -16,8 +15,8 @@ from gpuboost.estimators.base import EvalSet, PerSet, read_evals
 from gpuboost.formats.values import decode_classes, encode_classes
 from gpuboost.prediction import SOFTMAX
 from gpuboost.xgb import parameters, tables
-from gpuboost.xgb.booster import Booster, Rounds
-from gpuboost.xgb.estimator import XGBModel, starting_from
+from gpuboost.xgb.booster import Booster, Rounds, starting_from
+from gpuboost.xgb.estimator import XGBModel
 from gpuboost.xgb.matrix import DMatrix
 from gpuboost.xgb.results import named_scores
 from gpuboost.xgb.session import Function
@@ -37,6 +36,8 @@ class XGBRegressor(RegressorMixin, XGBModel):  # type: ignore[misc]
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """R^2, in float64, since the squares of large labels overflow float32."""
+        from sklearn.metrics import r2_score
+
         predictions = self.predict(X).astype(np.float64)
         weights = None if sample_weight is None else as_array(sample_weight)
         return float(r2_score(as_array(y), predictions, sample_weight=weights))

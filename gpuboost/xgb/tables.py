@@ -3,20 +3,26 @@
 import importlib
 import os
 from collections.abc import Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-import narwhals as nw
 import numpy as np
-import scipy.sparse
+import scipy
 
+from gpuboost.arrays import starts_of
 from gpuboost.data import sources
 from gpuboost.data.columns import LARGE, as_floats
 from gpuboost.data.device import DeviceArray, beside, card_of, is_on_gpu, to_host
+from gpuboost.data.libraries import is_sparse
+
+if TYPE_CHECKING:
+    import narwhals as nw
 
 
-def as_frame(table: Any) -> nw.DataFrame[Any] | None:
-    if isinstance(table, np.ndarray):  # the common case, for which narwhals is slow to say no
+def as_frame(table: Any) -> "nw.DataFrame[Any] | None":
+    if isinstance(table, np.ndarray) or is_sparse(table):  # narwhals is slow to say no
         return None
+    import narwhals as nw
+
     frame = nw.from_native(table, pass_through=True)
     return frame if isinstance(frame, nw.DataFrame) else None
 
@@ -28,11 +34,13 @@ def open_table(data: Any, missing: float | None) -> Any:
             "gpuboost.xgb takes a table, not a file's name. Read the file first, for example with "
             "pandas.read_csv or sklearn.datasets.load_svmlight_file"
         )
-    if scipy.sparse.issparse(data):
+    if is_sparse(data):
         data = data.tocsr()
     elif isinstance(data, list | tuple):
         data = np.asarray(data) if np.asarray(data).dtype.kind in "biuf" else np.array(data, object)
     elif not isinstance(data, np.ndarray):
+        import narwhals as nw
+
         opened = nw.from_native(data, pass_through=True, allow_series=True)
         if isinstance(opened, nw.Series):
             data = opened.to_frame().to_native()
@@ -46,12 +54,12 @@ def open_table(data: Any, missing: float | None) -> Any:
 
 def _blank(table: Any, missing: np.float32) -> Any:
     """Large integers stay integers, since a float that could hold NaN would merge them."""
-    if scipy.sparse.issparse(table):
+    if is_sparse(table):
         values, indices, starts = _blank(table.data, missing), table.indices, table.indptr
         if np.ma.isMaskedArray(values):  # an absent entry is missing too
             kept = ~np.ma.getmaskarray(values)
             values, indices = table.data[kept], indices[kept]
-            starts = np.append(0, np.cumsum(kept))[starts]
+            starts = starts_of(kept)[starts]
         return type(table)((values, indices, starts), table.shape)
     if is_on_gpu(table):
         blanked = _blank(to_host(table), missing)
@@ -67,22 +75,22 @@ def _blank(table: Any, missing: np.float32) -> Any:
     return values
 
 
-def _blank_frame(frame: nw.DataFrame[Any], missing: np.float32) -> Any:
+def _blank_frame(frame: "nw.DataFrame[Any]", missing: np.float32) -> Any:
+    import narwhals as nw
+
+    def differs(column: nw.Series[Any]) -> nw.Series[Any]:
+        """NumPy compares, since Arrow refuses to round a large integer."""
+        with np.errstate(over="ignore"):
+            marks = as_floats(column.to_numpy(), "X").astype(np.float32) != missing
+        return nw.new_series(column.name, marks, backend=column.implementation)
+
     frame = frame.rename({name: str(name) for name in frame.columns})
     numeric = [column for column in frame.iter_columns() if column.dtype.is_numeric()]
     frame = frame.with_columns(nw.maybe_convert_dtypes(c) for c in numeric if c.dtype.is_integer())
     blanked = {
-        column.name: nw.when(_differs(column, missing)).then(nw.col(column.name))
-        for column in numeric
+        column.name: nw.when(differs(column)).then(nw.col(column.name)) for column in numeric
     }
     return frame.with_columns(**blanked).to_native()
-
-
-def _differs(column: nw.Series[Any], missing: np.float32) -> nw.Series[Any]:
-    """NumPy compares, since Arrow refuses to round a large integer."""
-    with np.errstate(over="ignore"):
-        differs = as_floats(column.to_numpy(), "X").astype(np.float32) != missing
-    return nw.new_series(column.name, differs, backend=column.implementation)
 
 
 def integer_levels(table: Any) -> dict[int, tuple[Any, ...]]:
@@ -119,6 +127,8 @@ def types_of(table: Any) -> list[str] | None:
 
 
 def _type_name(dtype: Any) -> str:
+    import narwhals as nw
+
     if isinstance(dtype, nw.Categorical | nw.Enum | nw.String):
         return "c"
     return "i" if dtype == nw.Boolean else "int" if dtype.is_integer() else "float"
@@ -160,9 +170,11 @@ def take_rows(table: Any, rows: Any) -> Any:
 
 
 def stack(tables: Sequence[Any]) -> Any:
-    if scipy.sparse.issparse(tables[0]):
+    if is_sparse(tables[0]):
         return scipy.sparse.vstack(tables, "csr")
     if as_frame(tables[0]) is None:
         join = np.ma.concatenate if any(map(np.ma.isMaskedArray, tables)) else np.concatenate
         return join(list(map(to_host, tables)))
+    import narwhals as nw
+
     return nw.concat([nw.from_native(table) for table in tables]).to_native()

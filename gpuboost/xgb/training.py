@@ -7,7 +7,6 @@ from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
-from sklearn.model_selection import StratifiedKFold
 
 from gpuboost.checks import check_number
 from gpuboost.cross_validation import Fold, check_folds
@@ -216,6 +215,8 @@ def _make_folds(
         count = int(units.max(initial=0)) + 1
         check_number("nfold", nfold, 2, count, whole=True)
         if stratified:
+            from sklearn.model_selection import StratifiedKFold
+
             folds = StratifiedKFold(nfold, shuffle=shuffle, random_state=seed if shuffle else None)
         else:
             order = np.random.RandomState(seed).permutation(count) if shuffle else np.arange(count)

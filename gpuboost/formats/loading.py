@@ -3,18 +3,9 @@
 import dataclasses
 from typing import Any
 
-from gpuboost import formats
 from gpuboost.booster import Booster
-from gpuboost.estimators import GPUBoostClassifier, GPUBoostRanker, GPUBoostRegressor
-from gpuboost.estimators.base import Estimator
 from gpuboost.formats.errors import reporting_damage
-from gpuboost.formats.files import Source
-
-ESTIMATORS: dict[str, type[Estimator]] = {
-    "classifier": GPUBoostClassifier,
-    "regressor": GPUBoostRegressor,
-    "ranker": GPUBoostRanker,
-}
+from gpuboost.formats.files import Source, read
 
 
 def load_model(path: Source) -> Any:
@@ -23,7 +14,7 @@ def load_model(path: Source) -> Any:
     XGBoost's JSON and UBJSON files give a `Booster`. A file that cannot be used raises
     `ModelFileError`.
     """
-    booster, extra = formats.read(path)
+    booster, extra = read(path)
     with reporting_damage():
         if "estimator" in extra:
             return _make_estimator(extra["estimator"], booster)
@@ -38,9 +29,12 @@ def _up_to_best(booster: Booster) -> Booster:
     return dataclasses.replace(booster, forest=kept.forest, n_rounds=kept.n_rounds)
 
 
-def _make_estimator(section: dict[str, Any], booster: Booster) -> Estimator:
+def _make_estimator(section: dict[str, Any], booster: Booster) -> Any:
     """A parameter that the file lacks keeps its default, and an unknown one is passed over."""
-    estimator = ESTIMATORS[section["kind"]]()
+    from gpuboost.estimators import GPUBoostClassifier, GPUBoostRanker, GPUBoostRegressor
+
+    classes = {cls.kind: cls for cls in (GPUBoostClassifier, GPUBoostRanker, GPUBoostRegressor)}
+    estimator = classes[section["kind"]]()
     known = estimator.get_params(deep=False)
     estimator.set_params(**{key: value for key, value in section["params"].items() if key in known})
     estimator.booster_ = booster
