@@ -4,12 +4,13 @@ A thread takes a block of rows, whose keys fit its L2 cache, and walks it down a
 a time, so that a tile of keys stays in L1.
 """
 
+import math
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from gpuboost.arrays import Array, read_only
+from gpuboost.arrays import Array, read_only, starts_of
 from gpuboost.backends.cpu.predict_narrow import Gaps, narrow
 from gpuboost.backends.cpu.predict_tiles import find_leaves, key_of
 from gpuboost.backends.cpu.predict_top import TILE_ROWS
@@ -63,8 +64,10 @@ def _walk_chunk(walk: Walk, table: Any, out: Array, link: Link, pool: Pool) -> N
     threads = pool.threads_for(n_rows * row_work)
     slice_rows = threads * max(int(SLICE_WORK / row_work), TILE_ROWS)
     sparse = _sparse_of(table, forest.slots) if isinstance(table, SparseTable) else None
-    blank = sparse.absent if sparse else (np.float32 if gaps else table.dtype.type)(0)
-    room = _make_room(forest.slots, blank, min(n_rows, slice_rows), threads)
+    dtype = np.dtype(np.float32) if gaps else table.dtype
+    room = _make_room(len(forest.slots), dtype, min(n_rows, slice_rows), threads)
+    if sparse:
+        _fill(forest.slots, sparse.absent, room.tiles.reshape(-1, len(forest.slots), TILE_ROWS))
 
     for first in range(0, n_rows, slice_rows):
         part = out[first : first + slice_rows]
@@ -81,31 +84,20 @@ def _walk_chunk(walk: Walk, table: Any, out: Array, link: Link, pool: Pool) -> N
         apply_link(link, part)
 
 
-def _make_room(slots: Array, blank: Any, n_rows: int, threads: int) -> _Room:
-    """The tiles start with the keys of `blank`, so even places without a row are safe to walk."""
-    key, blocks = np.dtype(key_type(blank.dtype)), 4 * threads if threads > 1 else 1
-    fitting = BLOCK_BYTES // (len(slots) * TILE_ROWS * key.itemsize)
+def _make_room(n_slots: int, dtype: np.dtype[Any], n_rows: int, threads: int) -> _Room:
+    key, blocks = np.dtype(key_type(dtype)), 4 * threads if threads > 1 else 1
+    fitting = BLOCK_BYTES // (n_slots * TILE_ROWS * key.itemsize)
     n_tiles = max(min(fitting, -(-n_rows // (blocks * TILE_ROWS))), 1)
-    tiles = _aligned((threads, n_tiles, len(slots) * TILE_ROWS), key)
-    _fill(slots, blank, tiles.reshape(-1, len(slots), TILE_ROWS))
-    dtypes = map(np.dtype, (blank.dtype, np.float64, np.uint32))
-    return _Room(tiles, *(_aligned((threads, _ROOM_APART), dtype) for dtype in dtypes))
+    tiles = _aligned((threads, n_tiles, n_slots * TILE_ROWS), key)
+    dtypes = (dtype, np.dtype(np.float64), np.dtype(np.uint32))
+    return _Room(tiles, *(_aligned((threads, _ROOM_APART), each) for each in dtypes))
 
 
 def _aligned(shape: tuple[int, ...], dtype: np.dtype[Any]) -> Array:
     """An array that starts a cache line, so that no vector straddles two."""
-    n_bytes = int(np.prod(shape)) * dtype.itemsize
+    n_bytes = math.prod(shape) * dtype.itemsize
     memory = np.empty(n_bytes + _CACHE_LINE, np.uint8)
     return memory[-memory.ctypes.data % _CACHE_LINE :][:n_bytes].view(dtype).reshape(shape)
-
-
-@loop
-def _fill(slots: Array, value: float, tiles: Array) -> None:
-    for tile in range(len(tiles)):
-        for slot in range(len(slots)):
-            key = key_of(value, slots[slot] & 3)
-            for row in range(TILE_ROWS):
-                tiles[tile, slot, row] = key
 
 
 @step
@@ -162,6 +154,8 @@ def _read_tile(
                 narrow(gaps, feature, exact, values, shifts)
         for i in range(count):
             keys[i] = key_of(values[i], kind) + (0 if gaps is None else signed(shifts[i]))
+        for i in range(count, TILE_ROWS):  # whole tiles are walked, so every key must be a real one
+            keys[i] = keys[0]
 
 
 @loop
@@ -190,8 +184,17 @@ class _Sparse(NamedTuple):
 
 
 def _sparse_of(table: SparseTable, slots: Array) -> _Sparse:
-    counts = np.bincount((slots >> 2) + 1, minlength=table.shape[1] + 1)
-    return _Sparse(table.rows, np.cumsum(counts, dtype=np.int32), table.dtype.type(table.absent))
+    first_slots = starts_of(np.bincount(slots >> 2, minlength=table.shape[1])).astype(np.int32)
+    return _Sparse(table.rows, first_slots, table.dtype.type(table.absent))
+
+
+@loop
+def _fill(slots: Array, value: float, tiles: Array) -> None:
+    for tile in range(len(tiles)):
+        for slot in range(len(slots)):
+            key = key_of(value, slots[slot] & 3)
+            for row in range(TILE_ROWS):
+                tiles[tile, slot, row] = key
 
 
 @formula

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from gpuboost.arrays import Array
-from gpuboost.backends.cpu.predict_tiles import bits_of
+from gpuboost.backends.cpu.predict_tiles import bits_of, magnitude_mask
 from gpuboost.formulas.primitives import formula
 from gpuboost.jit import signed, unsigned
 from gpuboost.model.forest import Forest
@@ -60,7 +60,7 @@ def find_gaps(forest: Forest) -> Gaps | None:
 
 @formula
 def _key_above(nearest: float, shift: int) -> int:
-    return order_key(signed(bits_of(nearest)), 0x7FFFFFFF) + signed(np.int32(shift)) + 1
+    return order_key(signed(bits_of(nearest)), magnitude_mask(nearest)) + shift + 1
 
 
 @formula
@@ -78,7 +78,7 @@ def narrow(gaps: Gaps, feature: int, exact: Array, nearest: Array, shifts: Array
         words[i], wanted[i] = _word_of(hashed, len(marks)), _mark_of(hashed)
     for i in range(len(exact)):
         if marks[words[i]] & wanted[i] == wanted[i]:
-            name = (signed(feature) << 32) + _key_above(nearest[i], shifts[i])
+            name = (signed(feature) << 32) + _key_above(nearest[i], signed(np.int32(shifts[i])))
             low, count = 0, len(gaps.names)
             while count > 1:
                 half = count >> 1

@@ -29,14 +29,19 @@ def _bits_of(typing_context: Any, value: Any) -> Any:
     return types.Integer.from_bitwidth(value.bitwidth)(value), generate
 
 
+def _magnitude_mask(typing_context: Any, value: Any) -> Any:
+    return types.int64(value), lambda *_: ir.IntType(64)(2 ** (value.bitwidth - 1) - 1)
+
+
+# Of a float32 or a float64: its bits as an integer of that size, and a mask of all but the sign.
 bits_of: Any = intrinsic(_bits_of)
+magnitude_mask: Any = intrinsic(_magnitude_mask)
 
 
 @formula
 def key_of(value: float, kind: int) -> int:
     """The key of a float in a slot of this kind, once it is stored as an unsigned of its size."""
-    bits = bits_of(value)
-    mask = signed(np.iinfo(bits).max)
+    bits, mask = bits_of(value), magnitude_mask(value)
     if kind == CATEGORY:
         return to_int(where(value == value, value + 1.0, 0.0))
     missing = where(kind == MISSING_LEFT, CODES, -2)

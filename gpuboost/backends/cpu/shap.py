@@ -53,7 +53,7 @@ def add_shap(plan: Plan, features: Features, result: Array, pool: Pool) -> None:
     for start in range(0, n_rows, batch_rows):
         rows = slice(start, start + batch_rows)
         values = dense_columns(features[rows], plan.used)
-        arguments = (plan, sections, values, squares[rows], room)
+        arguments = (plan, sections, values, squares[rows], room, interactions or None)
         pool.run(work if threads > 1 else 0, _explain_rows, *arguments)
 
 
@@ -76,12 +76,12 @@ def _explain_rows(
     table: Array,
     result: Array,
     room: _Room,
+    interactions: bool | None,
 ) -> None:
     """`result` has four axes. Without interactions the third has one element."""
     if thread >= len(room.stacks):
         return
     values, sums, stack = room.values[thread], room.sums[thread], room.stacks[thread]
-    interactions = result.shape[2] > 1
     for start in claim(tasks, len(table), len(values) * LANES):
         n_rows = min(len(table) - start, len(values) * LANES)
         for row in range(n_rows):
@@ -94,8 +94,9 @@ def _explain_rows(
                         sweep_tree(plan, sweep, values[i], stack, sums[i], interactions)
                 for row in range(n_rows):
                     _flush(sums[row // LANES], row % LANES, plan.used, result[start + row, output])
-            for row in range(n_rows * interactions):
-                _complete(plan.used, result[start + row, output])
+            if interactions is not None:
+                for row in range(n_rows):
+                    _complete(plan.used, result[start + row, output])
 
 
 @step
@@ -117,6 +118,6 @@ def _complete(used: Array, square: Array) -> None:
         shared = 0.0
         for j in used:
             if j != i:
-                square[i, j] = square[max(i, j), min(i, j)]
+                square[i, j] = square[i, j] if j < i else square[j, i]
                 shared += square[i, j]
         square[i, i] -= shared

@@ -1,6 +1,7 @@
 """One TreeSHAP sweep for one vector of rows. kernels/shap.cu is its twin.
 
 values: [column, lane]. sums: [slot, lane], added to. stack: a frame of vectors for each level.
+`interactions` is True or None, which unlike False lets Numba leave their code uncompiled.
 """
 
 from gpuboost.arrays import Array
@@ -15,7 +16,7 @@ from gpuboost.explain.formulas import (
 from gpuboost.explain.plan import WIDTHS, Plan
 from gpuboost.explain.walk import ACROSS, DOWN, KIND_BITS, KIND_MASK, TWIG, UP_TWO, Split
 from gpuboost.formulas.primitives import formula, to_float, to_int, where
-from gpuboost.jit import step, unsigned
+from gpuboost.jit import unsigned
 
 # A frame has a vector for each point of the first five, for each side of _WAYS, and one _LEAN.
 _REACH, _MEAN, _FIRST_MEAN, _SWAY, _EFFECT, _WAYS = range(0, 6 * max(WIDTHS), max(WIDTHS))
@@ -29,14 +30,17 @@ def _frame_of(level: int) -> int:
     return (level + 1) * FRAME
 
 
-@step
+_ABOVE_ROOT, _ROOT = _frame_of(-1), _frame_of(0)
+
+
+@formula
 def sweep_tree(
-    plan: Plan, index: int, values: Array, stack: Array, sums: Array, interactions: bool
+    plan: Plan, index: int, values: Array, stack: Array, sums: Array, interactions: bool | None
 ) -> None:
     sweep, width = plan.sweeps[index], plan.weights.shape[1]
-    store(stack, _frame_of(-1) + _WAYS, 1.0)
+    store(stack, _ABOVE_ROOT + _WAYS, 1.0)
     for q in range(width):
-        store(stack, _frame_of(0) + _REACH + q, plan.weights[index, q])
+        store(stack, _ROOT + _REACH + q, plan.weights[index, q])
     for at in range(unsigned(sweep.first_move), unsigned(sweep.end_move)):
         number, kind = plan.moves[at] >> KIND_BITS, plan.moves[at] & KIND_MASK
         split, points = plan.splits[unsigned(number)], plan.points[unsigned(sweep.offset + number)]
@@ -48,9 +52,9 @@ def sweep_tree(
             _descend(split, kind, points, lean, stack, interactions)
             continue
         value = _finish(split, kind, points, lean, stack, interactions)
-        slot = _pair_slot(split.column, split.column) if interactions else split.column
+        slot = split.column if interactions is None else _pair_slot(split.column, split.column)
         store(sums, slot, load(sums, slot) + value)
-        if interactions:
+        if interactions is not None:
             _add_pairs(plan.splits, split, width, lean, stack, sums)
 
 
@@ -80,7 +84,7 @@ def _arrive(split: Split, sets: Array, values: Array, stack: Array) -> Lanes:
 
 @formula
 def _descend(
-    split: Split, kind: int, points: Array, lean: Lanes, stack: Array, interactions: bool
+    split: Split, kind: int, points: Array, lean: Lanes, stack: Array, interactions: bool | None
 ) -> None:
     for q in range(len(points)):
         at = _frame_of(split.level) + q
@@ -89,13 +93,13 @@ def _descend(
             chance, slope = 1.0 - chance, -slope
             store(stack, at + _FIRST_MEAN, load(stack, at + FRAME + _MEAN))
         store(stack, at + FRAME + _REACH, load(stack, at + _REACH) * chance)
-        if interactions:
+        if interactions is not None:
             store(stack, at + _SWAY, side_sway(chance, slope, lean))
 
 
 @formula
 def _finish(
-    split: Split, kind: int, points: Array, lean: Lanes, stack: Array, interactions: bool
+    split: Split, kind: int, points: Array, lean: Lanes, stack: Array, interactions: bool | None
 ) -> Lanes:
     """Note the split's mean, and return its part of its feature's value."""
     total, first, second = fill(0.0), fill(split.first_value), fill(split.second_value)
@@ -109,14 +113,15 @@ def _finish(
         store(stack, at + _MEAN, split_mean(chance, first, second))
         effect = split_effect(load(stack, at + _REACH), points[q].slope, first, second)
         total = total + effect
-        if interactions:
+        if interactions is not None:
             store(stack, at + _EFFECT, effect)
     return total * lean
 
 
 @formula
 def _pair_slot(a: int, b: int) -> int:
-    return (max(a, b) * (max(a, b) + 1) >> 1) + min(a, b)
+    high, low = where(a > b, a, b), where(a > b, b, a)
+    return (high * (high + 1) >> 1) + low
 
 
 @formula
