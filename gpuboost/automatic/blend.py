@@ -12,6 +12,7 @@ from gpuboost.data.dataset import Dataset, first_margins
 from gpuboost.data.device import home_of, to_host
 from gpuboost.data.sparse import Features
 from gpuboost.evaluation import Evaluator
+from gpuboost.in_step import InStep
 from gpuboost.model.forest import Forest, concatenate, take_trees
 from gpuboost.objectives.point import identity
 from gpuboost.prediction import ALL_TREES, Predictor
@@ -21,7 +22,7 @@ from gpuboost.threads import Pool
 
 
 class Member(NamedTuple):
-    run: Run  # with the evaluation sets only if it is alone
+    run: Run  # without evaluation sets, if it is part of a blend
     n_rounds: int
     encoding: Encoding
 
@@ -37,6 +38,17 @@ def decoded(booster: Booster, encoding: Encoding) -> Booster:
     )
 
 
+class Unblended(InStep):
+    """Members that train in step, each for itself. The model is the first one's."""
+
+    def __init__(self, members: list[Member]) -> None:
+        super().__init__([member.run for member in members])
+        self._encoding = members[0].encoding
+
+    def booster(self, best: int | None = None) -> Booster:
+        return decoded(super().booster(best), self._encoding)
+
+
 class Blend:
     """Any first rounds of it hold the same share of each member's."""
 
@@ -49,12 +61,9 @@ class Blend:
         counts = [member.n_rounds for member in members]
         times = np.concatenate([(np.arange(count) + 0.5) / count for count in counts])
         self._turns = np.repeat(np.arange(len(members)), counts)[np.argsort(times, kind="stable")]
-        self._curves = _Curves(members, evals, task) if evals and len(members) > 1 else None
+        self._curves = _Curves(members, evals, task) if evals else None
 
     def advance(self, count: int) -> list[Scores]:
-        if len(self._members) == 1:
-            self.scores += self._members[0].run.advance(count)
-            return self.scores[-count:]
         turns = self._turns[len(self.scores) :][:count].tolist()
         rounds = [len(member.run.scores) for member in self._members]
         for index in sorted(set(turns)):
@@ -75,9 +84,6 @@ class Blend:
 
     def booster(self, best: int | None = None) -> Booster:
         turns = self._turns[: len(self.scores)]
-        if len(self._members) == 1:
-            run, _, encoding = self._members[0]
-            return decoded(run.booster(best), encoding)
         counts = np.bincount(turns, minlength=len(self._members)).tolist()
         parts = [
             decoded(run.booster(count - 1 if count < len(run.scores) else None), encoding)

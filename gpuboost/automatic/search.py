@@ -1,15 +1,15 @@
 """Try each recipe against held-out rows, and train a blend of the best on all rows."""
 
+import bisect
 import contextlib
 import dataclasses
-import itertools
 import math
 import time
 from collections.abc import Mapping, Sequence
 from typing import Any
 
 from gpuboost import boosting
-from gpuboost.automatic.blend import Blend
+from gpuboost.automatic.blend import Blend, Unblended
 from gpuboost.automatic.choice import Judge
 from gpuboost.automatic.holdout import Holdout, hold_out
 from gpuboost.automatic.recipes import Recipe, Size, list_recipes
@@ -119,7 +119,7 @@ class _Search:
 
     def _search(self, holdout: Holdout) -> tuple[list[Recipe], float]:
         """The recipes to blend, and their score. `_trials` keeps the best trial first."""
-        params, task, trials, numbers = self._params, self._task, self._trials, itertools.count(1)
+        params, task, trials = self._params, self._task, self._trials
         # A metric such as AUC can stop moving long before the predictions are right.
         if isinstance(params.objective, str):
             metric = make_metric(task.objective.default_metric(), task.objective, params)
@@ -128,14 +128,16 @@ class _Search:
             metric, guide = task.metrics[-1], params.metric_choices[-1]
         params = dataclasses.replace(params, eval_metric=guide)
         parts = [held for _, held in holdout.pairs]
-        judge = Judge(task, metric, parts)
+        judge, losses = Judge(task, metric, parts), list[float]()
 
         def attempt(recipe: Recipe) -> None:
             elapsed, limit = time.monotonic() - self._started, params.time_limit or math.inf
             if not trials or not any(self._collective.gather(elapsed > limit / 4)):
-                context = self._started, self._collective, f"trial {next(numbers)}"
-                trials.append(run_trial(params, recipe, holdout, *context))
-                trials.sort(key=lambda trial: judge.loss(trial.margins))
+                title = f"trial {len(trials) + 1}"
+                trial = run_trial(params, recipe, holdout, self._started, self._collective, title)
+                place = bisect.bisect(losses, loss := judge.loss(trial.margins))
+                losses.insert(place, loss)
+                trials.insert(place, trial)
 
         recipes = self._recipes()
         for recipe in recipes:
@@ -173,9 +175,10 @@ class _Search:
                 members.append(
                     open_member(stack, own, recipe, self._data, evals, number, self._collective)
                 )
-            blend = Blend(members, self._evals, self._task)
+            is_blend = len(members) > 1
+            trainer = Blend(members, self._evals, self._task) if is_blend else Unblended(members)
             try:
-                model = finish(blend, params, self._started, self._collective)
+                model = finish(trainer, params, self._started, self._collective)
             except TrainingInterrupted as error:
                 self._is_half_done = 2 * error.booster.n_rounds >= params.n_estimators
                 raise TrainingInterrupted(_described(error.booster, params, recipes)) from None

@@ -8,15 +8,14 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from gpuboost.arrays import Array
-from gpuboost.automatic.blend import Member, decoded
+from gpuboost.automatic.blend import Member, Unblended, decoded
 from gpuboost.automatic.encoding import Encoding
 from gpuboost.automatic.holdout import Holdout
 from gpuboost.automatic.recipes import Recipe
 from gpuboost.booster import Booster
-from gpuboost.boosting import TrainingInterrupted, finish
+from gpuboost.boosting import finish
 from gpuboost.collective import Collective
 from gpuboost.data.dataset import Dataset
-from gpuboost.in_step import InStep
 from gpuboost.objectives.sample import Sample
 from gpuboost.params import Params
 from gpuboost.run import open_run
@@ -79,17 +78,13 @@ def run_trial(
             open_member(stack, params, recipe, rest, {"held out": held}, number, collective)
             for number, (rest, held) in enumerate(holdout.pairs)
         ]
-        trainer = InStep([member.run for member in members])
-        try:
-            n_rounds = finish(trainer, params, started, collective, title).n_rounds
-        except TrainingInterrupted as error:
-            raise TrainingInterrupted(decoded(error.booster, members[0].encoding)) from None
-    models = [decoded(run.booster(n_rounds - 1), encoding) for run, _, encoding in members]
+        first = finish(Unblended(members), params, started, collective, title)
+    models = [first, *(decoded(m.run.booster(first.n_rounds - 1), m.encoding) for m in members[1:])]
     margins = [
         np.asarray(model.add_trees(*model.read(held, None), given.device, given.n_jobs))
         for model, (_, held) in zip(models, holdout.pairs, strict=True)
     ]
-    n_rounds = round(n_rounds * speed * (1 + 0.75 / holdout.n_parts))  # more rows bear more
+    n_rounds = round(first.n_rounds * speed * (1 + 0.75 / holdout.n_parts))  # more rows bear more
     return Trial(recipe.changed(n_estimators=n_rounds), models, margins)
 
 

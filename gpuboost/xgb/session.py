@@ -78,6 +78,7 @@ class Session:
         check_matrix(dtrain, "dtrain")
         self.booster, self._dtrain, self._n_rounds = booster, dtrain, n_rounds
         self._evals, self._obj, self._custom_metric = check_evals(evals), obj, custom_metric
+        self._types = dtrain.feature_types  # a frame's take longer to find than a round to train
         self._resources = contextlib.ExitStack()
         self._run: Run | None = None
         self._settings: Settings = {}  # those that the run was opened with
@@ -106,7 +107,7 @@ class Session:
             self._run, self._settings = self._open(settings), settings
         is_first = self.booster.num_boosted_rounds() == 0
         rounds = self._run.advance(len(self._rates))
-        self.booster.grown(self._model, max(self._rates) + 1, self._dtrain.feature_types)
+        self.booster.grown(self._model, max(self._rates) + 1, self._types)
         self._rates.clear()
         if is_first:
             _check_weights(self._dtrain, self.booster, settings)
