@@ -7,6 +7,8 @@ from gpuboost.boosting import RoundInfo
 from gpuboost.checks import check_number, suggest
 from gpuboost.xgb.callback import Log, TrainingCallback, mean_of
 
+__all__ = ["PruningCallback", "XGBoostPruningCallback"]
+
 
 class PruningCallback(TrainingCallback):
     """Report a score to `trial` every `interval` rounds, and raise `TrialPruned` when it says so.

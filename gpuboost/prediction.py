@@ -12,8 +12,7 @@ from gpuboost.backends.cpu.predict_rows import FEW_ROWS, TREES_IN_FLIGHT, add_ro
 from gpuboost.backends.cpu.predict_top import plan_tops
 from gpuboost.checks import check_number
 from gpuboost.data.device import beside, card_of, home_of
-from gpuboost.data.few_rows import entry_rows
-from gpuboost.data.sparse import Features, SparseTable
+from gpuboost.data.sparse import Features, SparseTable, entry_rows
 from gpuboost.devices import Card, is_large_prediction, run_on_device
 from gpuboost.model.compact import CompactForest, compact, key_type
 from gpuboost.model.forest import Forest

@@ -42,8 +42,14 @@ def training_bytes(params: Params, data: Dataset, evals: list[Dataset]) -> int:
     return int(table_bytes(data, 2, per_output) + sum(table_bytes(t, 1, 24) for t in evals))
 
 
+def too_little(needed: int) -> int | None:
+    """The host's free bytes, if they are fewer than `needed`."""
+    free = free_bytes() if needed > SMALL_BYTES else None
+    return free if free is not None and needed > free else None
+
+
 def check_host_memory(needed: int, job: str = "training") -> None:
-    if needed > SMALL_BYTES and (free := free_bytes()) is not None and needed > free:
+    if (free := too_little(needed)) is not None:
         raise MemoryError(
             f"{job} needs about {needed:,} bytes of host memory, and {free:,} are free. "
             "Use fewer rows, features or classes, or several machines through gpuboost.dask"

@@ -15,6 +15,7 @@ from gpuboost.dask.cluster import fit_on_cluster
 from gpuboost.dask.placement import Table
 from gpuboost.estimators import GPUBoostClassifier, GPUBoostRanker, GPUBoostRegressor
 from gpuboost.estimators.base import Estimator, earlier_booster, list_evals
+from gpuboost.estimators.regressor import SURVIVAL
 
 # For each argument of `Dataset`, that of `fit` for the training set and for the evaluation sets.
 _ARGUMENTS = {
@@ -98,12 +99,13 @@ class _OnDask(Estimator):
     def score(self, X: Any, y: Any, *arguments: Any, **options: Any) -> float:
         """The plain estimator's score. Predictions and labels come to the client, but not X."""
         plain = self.to_local()
-        if dask.is_dask_collection(X):
-            by_margin = self._fitted().objective.kind in ("cox", "aft")
-            lazy = prediction.predict(self, X, output_margin=True) if by_margin else self.predict(X)
-            X, y, arguments, options = dask.compute(lazy, y, arguments, options)
-            plain.predict = plain._predict = lambda known, *_, **__: np.asarray(known)
-        return float(plain.score(X, y, *arguments, **options))
+        if not dask.is_dask_collection(X):
+            return float(plain.score(X, y, *arguments, **options))
+        inspect.signature(plain.score).bind(X, y, *arguments, **options)
+        by_margin = self._fitted().objective.kind in SURVIVAL
+        lazy = prediction.predict(self, X, output_margin=True) if by_margin else self.predict(X)
+        predicted, y, arguments, options = dask.compute(lazy, y, arguments, options)
+        return float(plain._score(np.asarray(predicted), y, *arguments, **options))
 
 
 def _fit(plain: Any, earlier: Any, params: dict[str, Any], tables: list[Table]) -> Booster:

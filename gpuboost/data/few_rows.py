@@ -16,7 +16,7 @@ from gpuboost.data.sparse import SparseTable
 from gpuboost.data.values import TIMES_OF_DAY, Time, plain
 from gpuboost.lazy import is_instance
 
-FEW_ROWS = 16
+_MOST_ROWS = 16
 
 
 def read_few_rows(table: Any, schema: Schema) -> Array | None:
@@ -38,7 +38,7 @@ def read_few_sparse(table: Any, schema: Schema) -> SparseTable | None:
     is_csr = is_instance(table, "scipy.sparse", "csr_array", "csr_matrix")
     if not is_csr or schema.categories or schema.times or schema.origins:
         return None
-    if table.shape[1:] != (schema.n_features,) or not 0 < table.shape[0] <= FEW_ROWS:
+    if table.shape[1:] != (schema.n_features,) or not 0 < table.shape[0] <= _MOST_ROWS:
         return None
     if table.dtype != np.float32 and (table.dtype != np.float64 or schema.rounds_to_float32):
         return None
@@ -52,19 +52,13 @@ def read_few_sparse(table: Any, schema: Schema) -> SparseTable | None:
     return SparseTable(table, np.nan if schema.absent_is_missing else 0.0)
 
 
-def entry_rows(matrix: Any) -> Array | int:
-    """The row of each entry of a CSR array."""
-    n_rows = matrix.shape[0]
-    return 0 if n_rows == 1 else np.repeat(np.arange(n_rows), np.diff(matrix.indptr))
-
-
 def _list_rows(table: Any, schema: Schema) -> list[list[Any]] | Array | None:
     """New lists of cells, or the finished array."""
     if type(table) is list:
-        is_few = 0 < len(table) <= FEW_ROWS and all(type(row) in (list, tuple) for row in table)
+        is_few = 0 < len(table) <= _MOST_ROWS and all(type(row) in (list, tuple) for row in table)
         return list(map(list, table)) if is_few else None
     if is_pandas_frame(table):
-        if not (0 < len(table) <= FEW_ROWS and tuple(table.columns.tolist()) == schema.names):
+        if not (0 < len(table) <= _MOST_ROWS and tuple(table.columns.tolist()) == schema.names):
             return None
         if schema.rounds_to_float32 and _has_stray_categories(table, schema):
             return None
@@ -78,7 +72,7 @@ def _list_rows(table: Any, schema: Schema) -> list[list[Any]] | Array | None:
         if is_few and schema.rounds_to_float32:
             is_few = not any(map(pyarrow.types.is_dictionary, table.schema.types))
         return _arrow_rows(table, schema) if is_few else None
-    if type(table) is not np.ndarray or table.ndim != 2 or not 0 < len(table) <= FEW_ROWS:
+    if type(table) is not np.ndarray or table.ndim != 2 or not 0 < len(table) <= _MOST_ROWS:
         return None
     if table.shape[1] != schema.n_features or table.dtype.kind not in "biufO" or table.itemsize > 8:
         return None
@@ -95,7 +89,7 @@ def _has_stray_categories(frame: Any, schema: Schema) -> bool:
 
 def _is_few(table: Any, names: list[str], schema: Schema) -> bool:
     """Python's times lack nanoseconds, so NumPy's are used, but it has none for a time of day."""
-    is_few = 0 < len(table) <= FEW_ROWS and tuple(names) == schema.names
+    is_few = 0 < len(table) <= _MOST_ROWS and tuple(names) == schema.names
     return is_few and TIMES_OF_DAY not in schema.times.values()
 
 

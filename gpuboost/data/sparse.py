@@ -128,10 +128,16 @@ def compress(dense: Array, absent: float) -> Any:
     return scipy.sparse.csr_array((dense[rows, columns], columns, starts), dense.shape)
 
 
+def entry_rows(matrix: Any) -> Array | int:
+    """The row of each entry of a CSR array."""
+    n_rows = matrix.shape[0]
+    return 0 if n_rows == 1 else np.repeat(np.arange(n_rows), np.diff(matrix.indptr))
+
+
 def expand(matrix: Any, absent: float) -> Array:
     """The dense form of a CSR array without duplicates."""
     dense = np.full(matrix.shape, absent, matrix.dtype)
-    dense[np.repeat(np.arange(len(dense)), np.diff(matrix.indptr)), matrix.indices] = matrix.data
+    dense[entry_rows(matrix), matrix.indices] = matrix.data
     return dense
 
 

@@ -169,9 +169,12 @@ class GPUBoostClassifier(ClassifierMixin, Estimator):  # type: ignore[misc]
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """The accuracy."""
+        return self._score(self.predict(X), y, sample_weight)
+
+    def _score(self, predicted: Any, y: Any, sample_weight: Any = None) -> float:
         from sklearn.metrics import accuracy_score
 
-        truth, predicted, weights = map(to_host, (y, self.predict(X), sample_weight))
+        truth, predicted, weights = map(to_host, (y, predicted, sample_weight))
         return float(accuracy_score(truth, predicted, sample_weight=weights))
 
 

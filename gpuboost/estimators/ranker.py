@@ -79,9 +79,12 @@ class GPUBoostRanker(Estimator):
         self, X: Any, y: Any, sample_weight: Any = None, *, qid: Any = None, group: Any = None
     ) -> float:
         """The mean NDCG of the queries. Only `rank:ndcg` has exponential gains by default."""
-        margins, exponential = self.predict(X), self.ndcg_exp_gain
+        return self._score(self.predict(X), y, sample_weight, qid=qid, group=group)
+
+    def _score(self, margins: Any, y: Any, sample_weight: Any = None, **queries: Any) -> float:
+        exponential = self.ndcg_exp_gain
         if exponential is None:
             exponential = self.objective in (None, _DEFAULT_OBJECTIVE)
         params = TaskParams(_DEFAULT_OBJECTIVE, eval_metric="ndcg", ndcg_exp_gain=exponential)
-        labels = read_labels(len(margins), y, sample_weight, qid=qid, group=group)
+        labels = read_labels(len(margins), y, sample_weight, **queries)
         return score_margins(params, margins, labels, self.n_jobs)

@@ -15,6 +15,8 @@ from gpuboost.evaluation import score_margins
 from gpuboost.objectives import SquaredError
 from gpuboost.task_params import TaskParams
 
+SURVIVAL = ("cox", "aft")  # the kinds of objective that are scored by their margins
+
 
 @dataclasses.dataclass(kw_only=True, eq=False, repr=False)
 class GPUBoostRegressor(RegressorMixin, Estimator):  # type: ignore[misc]
@@ -80,13 +82,16 @@ class GPUBoostRegressor(RegressorMixin, Estimator):  # type: ignore[misc]
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """R^2. For quantiles and survival, where that means nothing, the negated loss instead."""
+        by_margin = self._fitted().objective.kind in SURVIVAL
+        return self._score(self._predict(X, None, output_margin=by_margin), y, sample_weight)
+
+    def _score(self, predicted: Any, y: Any, sample_weight: Any = None) -> float:
         if self.objective not in ("reg:quantileerror", "survival:cox", "survival:aft"):
             from sklearn.metrics import r2_score
 
-            truth, predicted, weights = map(to_host, (y, self.predict(X), sample_weight))
+            truth, predicted, weights = map(to_host, (y, predicted, sample_weight))
             return float(r2_score(truth, predicted, sample_weight=weights))
         names = {"objective", *self.booster_.objective.parameters}
         params = TaskParams(**{name: getattr(self, name) for name in names})
-        margins = self._predict(X, None, output_margin=self.objective != "reg:quantileerror")
-        labels = read_labels(len(margins), weight=sample_weight, **self._labels(y))
-        return -score_margins(params, margins, labels, self.n_jobs)
+        labels = read_labels(len(predicted), weight=sample_weight, **self._labels(y))
+        return -score_margins(params, predicted, labels, self.n_jobs)

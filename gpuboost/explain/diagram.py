@@ -17,9 +17,7 @@ class Box(NamedTuple):
     line: float
     text: str
     colour: str
-    branches: tuple[
-        tuple[float, str], ...
-    ] = ()  # each child's line, and the answer that leads there
+    branches: tuple[tuple[float, str], ...] = ()  # each child's line, and the answer for it
 
 
 class Diagram(NamedTuple):

@@ -19,7 +19,7 @@ from gpuboost.explain.wording import display_values, feature_names
 from gpuboost.model.forest import take_trees
 from gpuboost.placement import place
 from gpuboost.prediction import ALL_TREES, trees_of
-from gpuboost.resources import SMALL_BYTES, free_bytes
+from gpuboost.resources import too_little
 from gpuboost.threads import Pool
 
 _GPU_WORK = 4_000_000_000  # nanoseconds of one core, which pay for starting CUDA
@@ -111,7 +111,7 @@ def _plan_of(booster: Booster, iteration_range: Any) -> Plan:
 
 def _host_zeros(shape: tuple[int, ...]) -> Array:
     needed = 8 * math.prod(shape)
-    if needed > SMALL_BYTES and (free := free_bytes()) is not None and needed > free:
+    if (free := too_little(needed)) is not None:
         raise MemoryError(
             f"SHAP values of shape {shape} need {needed:,} bytes, and {free:,} are free. "
             "Explain fewer rows at a time"

@@ -29,9 +29,8 @@ def rebuild_objective(section: dict[str, Any], params: dict[str, Any]) -> Object
     n_outputs = check_number("the outputs", section["outputs"], 1, MAX_OUTPUTS, whole=True)
     if name in _UNTRAINABLE:
         require(kind in (_UNTRAINABLE[name].kind, "classes"), f"{name} is not of the kind {kind!r}")
-        objective = object.__new__(
-            _UNTRAINABLE[name]
-        )  # prediction does not need the user's function
+        # Prediction does not need the user's function, which the class's own __init__ takes.
+        objective = object.__new__(_UNTRAINABLE[name])
         Objective.__init__(objective, None, n_outputs)
         if kind != objective.kind:
             objective.kind = kind

@@ -7,8 +7,9 @@ import numpy as np
 from gpuboost.arrays import Array
 from gpuboost.booster import Booster
 from gpuboost.data.schema import MAX_CATEGORIES
+from gpuboost.data.sources import name_column
 from gpuboost.model.forest import Forest
-from gpuboost.resources import SMALL_BYTES, free_bytes
+from gpuboost.resources import too_little
 
 FLOAT32_MAX = float(np.finfo(np.float32).max)
 _SMALLEST_MARGIN = 1e-31  # below it, float32 has fewer than its 24 bits for the leaves
@@ -29,7 +30,7 @@ def check_exportable(booster: Booster) -> None:
     merged = {*features[1:][same & (exact[1:] != exact[:-1])], *booster.float64_features}
     merged.update(features[np.isfinite(exact) & (np.abs(exact) > FLOAT32_MAX)])
     for feature in np.unique(features).tolist():
-        column = f"column {schema.names[feature] if schema.names else feature!r}"
+        column = name_column(schema.names, feature)
         if feature in schema.times:
             reason = f"{column} holds {schema.times[feature]}, which XGBoost does not read"
             raise _refuse(reason, "Train on it as a number")
@@ -47,7 +48,7 @@ def check_exportable(booster: Booster) -> None:
 
 def check_listed(n_codes: int) -> None:
     needed = n_codes * _BYTES_PER_CODE
-    if needed > SMALL_BYTES and (free := free_bytes()) is not None and needed > free:
+    if (free := too_little(needed)) is not None:
         raise MemoryError(
             f"XGBoost's format lists the categories of each split, {n_codes:,} in all. That needs "
             f"about {needed:,} bytes, and {free:,} are free. Train with a given n_estimators, "

@@ -153,11 +153,21 @@ def _base_scores(booster: Booster, name: str) -> tuple[Array, Array]:
     return linked(link, kept), margins - kept
 
 
+def tree_order(booster: Booster) -> Array:
+    """Our trees in XGBoost's order, which keeps together the parallel trees of an output."""
+    n_trees, n_outputs = len(booster.forest.depths), booster.objective.n_outputs
+    by_step = np.arange(n_trees).reshape(-1, _count_parallel(booster), n_outputs)
+    return by_step.swapaxes(1, 2).reshape(-1)
+
+
+def _count_parallel(booster: Booster) -> int:
+    n_trees = len(booster.forest.depths)
+    return n_trees // (booster.n_rounds * booster.objective.n_outputs) if n_trees else 1
+
+
 def _model(booster: Booster, rest: Array) -> Document:
     n_trees, n_outputs = len(booster.forest.depths), booster.objective.n_outputs
-    n_parallel = n_trees // (booster.n_rounds * n_outputs) if n_trees else 1
-    order = np.arange(n_trees).reshape(-1, n_parallel, n_outputs).swapaxes(1, 2).reshape(-1)
-    lists = Lists(booster)
+    n_parallel, order, lists = _count_parallel(booster), tree_order(booster), Lists(booster)
     stored = {} if CODES_ONLY in booster.schema.codes.values() else lists.stored
     return {
         "cats": _cats(stored, booster.schema.n_features),

@@ -4,9 +4,8 @@ import importlib
 from collections.abc import Mapping
 from typing import Any
 
-import numpy as np
-
 from gpuboost.checks import check_number
+from gpuboost.formats.xgboost_writer import tree_order
 from gpuboost.xgb import dumps
 from gpuboost.xgb.booster import starting_from
 
@@ -70,11 +69,7 @@ def plot_tree(
     from gpuboost import plot
 
     model = starting_from(booster).to_gpuboost()
-    # XGBoost keeps together the parallel trees of an output.
-    trees = np.arange(len(model.forest.depths)).reshape(
-        model.n_rounds, -1, model.objective.n_outputs
-    )
-    index = trees.swapaxes(1, 2).reshape(-1)[tree_idx if num_trees is None else num_trees]
+    index = tree_order(model)[tree_idx if num_trees is None else num_trees]
     return plot.tree(model, int(index), max_depth=max_depth, ax=ax)
 
 

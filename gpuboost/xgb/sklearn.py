@@ -108,9 +108,8 @@ class XGBClassifier(ClassifierMixin, XGBModel):  # type: ignore[misc]
         if objective.n_outputs > 1 and objective.kind != "classes":
             return (p > 0.5).astype(np.float64)
         if booster.attr(_CLASSES):
-            return np.asarray(
-                self.classes_.take(p.argmax(1), mode="clip")
-            )  # one class has 2 columns
+            # A single class still has two columns.
+            return np.asarray(self.classes_.take(p.argmax(1), mode="clip"))
         is_softmax = parameters.objective_name(booster.settings) == SOFTMAX
         numbers: Array = p.argmax(axis=1).astype(np.int32 if is_softmax else np.int64)
         return numbers

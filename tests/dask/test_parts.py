@@ -105,7 +105,6 @@ def test_an_error_counts_the_rows_of_all(model, wrong):
 
 
 def test_a_ranker_resumes_from_the_checkpoint_of_one_process(tmp_path):
-    pytest.importorskip("gpuboost.formats")
     model = GPUBoostRanker(**SHORT, checkpoint=tmp_path)
     expected = fit(model, SIGNAL > 2)
     assert fit_in_parts(model, SIGNAL > 2) == [expected] * 4

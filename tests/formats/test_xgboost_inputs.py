@@ -11,7 +11,6 @@ import scipy.sparse
 
 import gpuboost.xgb as adapter
 from gpuboost import Dataset, GPUBoostRegressor, ModelFileError, formats, load_model, train
-from gpuboost.formats import xgboost_limits
 from tests.formats.test_xgboost import assert_close, matrix, ours, theirs
 
 CODES = np.arange(200) % 4
@@ -202,7 +201,7 @@ def test_long_lists_are_the_smaller_side_and_must_fit_in_memory(monkeypatch):
     exported = model.to_xgboost()
     assert_close(exported.inplace_predict(table), model.predict(table))
     assert exported.trees_to_dataframe()["Category"].dropna().map(len).max() <= 50
-    monkeypatch.setattr(xgboost_limits, "SMALL_BYTES", 0)
-    monkeypatch.setattr(xgboost_limits, "free_bytes", lambda: 10)
+    monkeypatch.setattr("gpuboost.resources.SMALL_BYTES", 0)
+    monkeypatch.setattr("gpuboost.resources.free_bytes", lambda: 10)
     with pytest.raises(MemoryError, match="lists the categories of each split"):
         formats.xgboost_bytes(model)
