@@ -4,13 +4,13 @@ import dataclasses
 from pathlib import Path
 from typing import Any, NamedTuple, Self
 
-from gpuboost import formats
 from gpuboost.arrays import Array
 from gpuboost.booster import Booster, classes_of
 from gpuboost.cli.files import DataFile
 from gpuboost.cli.plan import Plan
 from gpuboost.cli.settings import ORDERS, Layout, Notation
 from gpuboost.formats.errors import reporting_damage
+from gpuboost.formats.loading import read_to_predict
 
 
 @dataclasses.dataclass(frozen=True)
@@ -94,7 +94,7 @@ class Model(NamedTuple):
 
 
 def read_model(path: Path) -> Model:
-    booster, extra = formats.read(path)
+    booster, extra = read_to_predict(path)
     with reporting_damage():
         memory = Memory.from_json(extra["cli"]) if "cli" in extra else Memory()
         is_classifier = booster.objective.name.startswith(("binary:logistic", "multi:"))

@@ -25,7 +25,10 @@ def predict(model: Any, X: Any, *, base_margin: Any = None, **options: Any) -> A
     """
     booster = booster_of(model)
     function = functools.partial(booster.predict, **_ONE_THREAD | options)
-    return map_model(function, booster, X, base_margin, outputs_of(booster))
+    gives_classes = booster.predicts_classes and not options.get("output_margin")
+    return map_model(
+        function, booster, X, base_margin, () if gives_classes else outputs_of(booster)
+    )
 
 
 def shap_values(model: Any, X: Any, *, base_margin: Any = None, **options: Any) -> Any:

@@ -14,12 +14,17 @@ def load_model(path: Source) -> Any:
     XGBoost's JSON and UBJSON files give a `Booster`. A file that cannot be used raises
     `ModelFileError`.
     """
+    booster, extra = read_to_predict(path)
+    with reporting_damage():
+        return _make_estimator(extra["estimator"], booster) if "estimator" in extra else booster
+
+
+def read_to_predict(path: Source) -> tuple[Booster, dict[str, Any]]:
+    """XGBoost's estimators predict up to the best round, and its `Booster` with every round."""
     booster, extra = read(path)
     with reporting_damage():
-        if "estimator" in extra:
-            return _make_estimator(extra["estimator"], booster)
-        # XGBoost's estimators predict up to the best round, and its Booster with every round.
-        return _up_to_best(booster) if "scikit_learn" in extra.get("attributes", ()) else booster
+        is_estimator = "scikit_learn" in extra.get("attributes", ())
+        return _up_to_best(booster) if is_estimator else booster, extra
 
 
 def _up_to_best(booster: Booster) -> Booster:

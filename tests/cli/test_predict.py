@@ -11,7 +11,7 @@ import pytest
 from typer.main import get_command
 
 import gpuboost
-from gpuboost import GPUBoostClassifier, GPUBoostRegressor
+from gpuboost import GPUBoostClassifier, GPUBoostRegressor, xgb
 from gpuboost.cli import files
 from gpuboost.cli.app import app
 from tests.cli.tables import predicted, sales, text_of, write, write_column
@@ -224,3 +224,14 @@ def test_a_model_from_xgboost(shell):
     frame.to_csv("t.csv", index=False)
     found = predicted(shell("predict m.json t.csv"), "probability_1")
     assert found == pytest.approx(model.predict_proba(frame)[:, 1], abs=1e-6)
+
+
+def test_an_xgboost_estimator_predicts_up_to_its_best_round(shell):
+    prices, noise = FRAME[["price"]], np.random.default_rng(0).normal(size=(2, len(FRAME)))
+    model = xgb.XGBRegressor(early_stopping_rounds=3)
+    model.fit(prices, noise[0], eval_set=[(prices, noise[1])], verbose=False).save_model("m.json")
+    assert model.best_iteration + 1 < model.get_booster().num_boosted_rounds()
+    prices.to_csv("t.csv", index=False)
+    assert predicted(shell("predict m.json t.csv")) == pytest.approx(
+        model.predict(prices), abs=1e-6
+    )

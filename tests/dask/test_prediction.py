@@ -8,6 +8,7 @@ import pandas as pd
 
 import gpuboost
 from gpuboost import dask as gd
+from gpuboost import xgb
 from tests.dask.tables import SHORT, make_frame, split
 
 X, SIGNAL, LABELS = make_frame()
@@ -51,7 +52,6 @@ def test_arrays_with_offsets_hold_the_model_once(client):
 
 
 def test_shap_values(client):
-    pytest.importorskip("gpuboost.explain")
     model = gd.DaskGPUBoostClassifier(**SHORT).fit(split(X), LABELS)
     assert np.array_equal(model.shap_values(split(X)).compute(), model.shap_values(X))
 
@@ -64,3 +64,13 @@ def test_it_saves_and_loads_as_the_plain_estimator(client, tmp_path):
     assert loaded.get_params() == model.get_params()
     assert np.array_equal(gd.predict(loaded, split(X)).compute(), model.predict(X))
     assert model.score(split(X), split(SIGNAL)) == loaded.score(X, SIGNAL)
+
+
+def test_a_model_that_predicts_classes_gives_one_column(client):
+    matrix = xgb.DMatrix(NUMBERS, np.arange(900) % 3)
+    saved = xgb.train({"objective": "multi:softmax", "num_class": 3}, matrix, 2).save_raw()
+    booster, lazy = gpuboost.load_model(saved), da.from_array(NUMBERS, chunks=400)
+    for options in ({}, {"output_margin": True}):
+        result, expected = gd.predict(booster, lazy, **options), booster.predict(NUMBERS, **options)
+        assert result.shape == expected.shape
+        assert np.array_equal(result.compute(), expected)
