@@ -1,8 +1,7 @@
 """The command line. See docs/cli.md.
 
-A file is split into cells (`files`), each text column is surveyed (`census`) and given a kind
-(`kinds`), and its cells are converted to that kind or refused (`columns`). The library does the
-rest.
+`app` declares the commands, and `train`, `predict`, `explain` and `doctor` carry them out. Files
+come in through `reading`: for training by a `plan` into `tables`, and for a `model` as `rows`.
 """
 
 import importlib.util

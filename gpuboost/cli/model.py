@@ -6,8 +6,8 @@ from typing import Any, NamedTuple, Self
 
 from gpuboost.arrays import Array
 from gpuboost.booster import Booster, classes_of
-from gpuboost.cli.files import DataFile
 from gpuboost.cli.plan import Plan
+from gpuboost.cli.reading.files import DataFile
 from gpuboost.cli.settings import ORDERS, Layout, Notation
 from gpuboost.formats.errors import reporting_damage
 from gpuboost.formats.loading import read_to_predict

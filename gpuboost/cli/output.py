@@ -12,10 +12,10 @@ import pyarrow.compute as pc
 import pyarrow.csv
 import pyarrow.parquet as pq
 
-from gpuboost.cli.columns import as_text
-from gpuboost.cli.files import Cells
 from gpuboost.cli.messages import counted, field, say
-from gpuboost.cli.numbers import matches
+from gpuboost.cli.reading.columns import as_text
+from gpuboost.cli.reading.files import Cells
+from gpuboost.cli.reading.numbers import matches
 from gpuboost.cli.settings import (
     STANDARD_STREAM,
 )

@@ -6,11 +6,11 @@ from typing import NamedTuple
 
 import pyarrow as pa
 
-from gpuboost.cli import kinds
-from gpuboost.cli.census import Census, take_census
-from gpuboost.cli.columns import Kind, Reading, is_text
-from gpuboost.cli.files import DataFile
 from gpuboost.cli.messages import listed, quoted
+from gpuboost.cli.reading import kinds
+from gpuboost.cli.reading.census import Census, take_census
+from gpuboost.cli.reading.columns import Kind, Reading, is_text
+from gpuboost.cli.reading.files import DataFile
 from gpuboost.cli.settings import Notation, Roles, TaskName
 from gpuboost.cli.tasks import MOST_NUMBER_CLASSES
 

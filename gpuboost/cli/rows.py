@@ -10,13 +10,13 @@ from typing import Any, NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from gpuboost.cli.census import take_census
-from gpuboost.cli.columns import Kind, Reading, as_text, convert, is_text, spell
-from gpuboost.cli.files import Batch, Cells, DataFile, open_data
-from gpuboost.cli.kinds import date_order
 from gpuboost.cli.messages import counted, field, listed, quoted, say
 from gpuboost.cli.model import Model
-from gpuboost.cli.numbers import MARKERS, present, read_numbers
+from gpuboost.cli.reading.census import take_census
+from gpuboost.cli.reading.columns import Kind, Reading, as_text, convert, is_text, spell
+from gpuboost.cli.reading.files import Batch, Cells, DataFile, open_data
+from gpuboost.cli.reading.kinds import date_order
+from gpuboost.cli.reading.numbers import MARKERS, present, read_numbers
 from gpuboost.cli.settings import (
     Layout,
     Notation,

@@ -10,10 +10,10 @@ import numpy as np
 import pyarrow as pa
 
 from gpuboost.arrays import Array
-from gpuboost.cli.columns import convert, is_number
-from gpuboost.cli.files import Cells, DataFile, temporary_path
 from gpuboost.cli.messages import field, listed, quoted, say
 from gpuboost.cli.plan import Plan
+from gpuboost.cli.reading.columns import convert, is_number
+from gpuboost.cli.reading.files import Cells, DataFile, temporary_path
 from gpuboost.data.dataset import Dataset
 from gpuboost.resources import free_bytes
 

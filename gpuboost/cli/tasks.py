@@ -8,9 +8,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from gpuboost.arrays import Array
-from gpuboost.cli.columns import is_number
-from gpuboost.cli.files import Cells
 from gpuboost.cli.messages import listed, quoted
+from gpuboost.cli.reading.columns import is_number
+from gpuboost.cli.reading.files import Cells
 from gpuboost.cli.settings import TaskName
 from gpuboost.objectives import OBJECTIVES, Logistic, Softmax, SquaredError
 

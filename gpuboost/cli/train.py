@@ -17,11 +17,11 @@ from gpuboost.automatic.holdout import hold_out
 from gpuboost.booster import Booster
 from gpuboost.boosting import TrainingInterrupted
 from gpuboost.cli import tables
-from gpuboost.cli.files import DataFile, open_data
 from gpuboost.cli.messages import counted, field, listed, say
 from gpuboost.cli.model import Memory
 from gpuboost.cli.output import check_output
 from gpuboost.cli.plan import Plan, make_plan
+from gpuboost.cli.reading.files import DataFile, open_data
 from gpuboost.cli.settings import STANDARD_STREAM, Layout, Notation, Roles, TaskName, require_device
 from gpuboost.cli.tasks import Goal, choose_goal, stated_task
 from gpuboost.collective import SingleProcess

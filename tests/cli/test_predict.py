@@ -12,8 +12,8 @@ from typer.main import get_command
 
 import gpuboost
 from gpuboost import GPUBoostClassifier, GPUBoostRegressor, xgb
-from gpuboost.cli import files
 from gpuboost.cli.app import app
+from gpuboost.cli.reading import files
 from tests.cli.tables import predicted, sales, text_of, write, write_column
 
 ROOT = Path(__file__).parents[2]

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from gpuboost import GPUBoostRegressor
-from gpuboost.cli import census, files
+from gpuboost.cli.reading import census, files
 from tests.cli.tables import predicted, sales, text_of, write, write_column
 
 FRAME = sales()

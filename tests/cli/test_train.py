@@ -11,7 +11,8 @@ import pytest
 
 import gpuboost
 from gpuboost import GPUBoostClassifier, GPUBoostRanker, GPUBoostRegressor
-from gpuboost.cli import files, tables
+from gpuboost.cli import tables
+from gpuboost.cli.reading import files
 from gpuboost.run import Run
 from tests.cli.tables import predicted, sales, text_of, write
 

@@ -9,8 +9,8 @@ from collections.abc import Iterable
 
 import pyarrow as pa
 
-from gpuboost.cli.engine import connect
-from gpuboost.cli.files import Cells
+from gpuboost.cli.reading.engine import connect
+from gpuboost.cli.reading.files import Cells
 
 _CLOCKS = ("%H:%M", "%H:%M:%S", "%H:%M:%S.%f", "%I:%M %p", "%I:%M:%S %p", "%I:%M%p")
 _BY_ORDER = {

@@ -13,12 +13,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from gpuboost.arrays import Array
-from gpuboost.cli import times
-from gpuboost.cli.census import Census
-from gpuboost.cli.columns import TRUTH, Kind, Reading, is_number
-from gpuboost.cli.files import Cells
 from gpuboost.cli.messages import listed, quoted
-from gpuboost.cli.numbers import TEXT_MARKERS, is_number_like, matches
+from gpuboost.cli.reading import times
+from gpuboost.cli.reading.census import Census
+from gpuboost.cli.reading.columns import TRUTH, Kind, Reading, is_number
+from gpuboost.cli.reading.files import Cells
+from gpuboost.cli.reading.numbers import TEXT_MARKERS, is_number_like, matches
 from gpuboost.cli.settings import ORDERS, Notation
 from gpuboost.data.columns import LARGE
 

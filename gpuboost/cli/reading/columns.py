@@ -9,10 +9,10 @@ from typing import NamedTuple
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from gpuboost.cli import times
-from gpuboost.cli.files import Batch, Cells, DataFile
 from gpuboost.cli.messages import quoted
-from gpuboost.cli.numbers import (
+from gpuboost.cli.reading import times
+from gpuboost.cli.reading.files import Batch, Cells, DataFile
+from gpuboost.cli.reading.numbers import (
     MARKERS,
     is_number_like,
     matches,

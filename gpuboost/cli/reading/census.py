@@ -7,8 +7,8 @@ from collections.abc import Sequence
 import numpy as np
 import pyarrow.compute as pc
 
-from gpuboost.cli.files import Cells, DataFile
-from gpuboost.cli.numbers import MARKERS, matches, present, read_numbers
+from gpuboost.cli.reading.files import Cells, DataFile
+from gpuboost.cli.reading.numbers import MARKERS, matches, present, read_numbers
 from gpuboost.cli.settings import Notation
 from gpuboost.data.schema import MAX_CATEGORIES
 

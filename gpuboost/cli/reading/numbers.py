@@ -6,7 +6,7 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from gpuboost.cli.files import Cells
+from gpuboost.cli.reading.files import Cells
 from gpuboost.cli.settings import Notation
 
 # Missing in any column. In one of numbers or times, no other reading of the second list is likely.

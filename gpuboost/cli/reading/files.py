@@ -20,9 +20,9 @@ import pyarrow.parquet as pq
 from tqdm import tqdm
 
 from gpuboost.arrays import Array
-from gpuboost.cli import diagnosis
-from gpuboost.cli.engine import connect
 from gpuboost.cli.messages import listed, printable, quoted
+from gpuboost.cli.reading import diagnosis
+from gpuboost.cli.reading.engine import connect
 from gpuboost.cli.settings import STANDARD_STREAM, Layout
 from gpuboost.progress import DELAY_SECONDS
 
