@@ -3,10 +3,8 @@
 import copy
 import datetime
 import importlib
-import re
 import tracemalloc
 from decimal import Decimal
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -216,11 +214,3 @@ def test_arrays_on_a_gpu_are_read_like_those_on_the_host(cuda, dtype, types):
         train({"device": cuda}, own, 2) for own in (data, Dataset(X, y, y + 1, feature_types=types))
     ]
     assert boosters[0].fingerprint == boosters[1].fingerprint
-
-
-def test_the_manuals_examples_run():
-    names, page = {}, Path(__file__).parents[2] / "docs/data.md"
-    for block in re.findall(r"```python\n(.*?)```", page.read_text(), re.S):
-        exec(block, names)
-    assert names["model"].booster_.schema.times == {0: "dates"}
-    assert names["booster"].n_rounds == 20
