@@ -10,7 +10,8 @@ import sys
 
 import pytest
 
-from gpuboost import atomic, load_model
+from gpuboost import load_model
+from gpuboost.formats import atomic
 from tests.formats import models
 
 

@@ -28,7 +28,8 @@ def fingerprint(booster):
 
 def test_it_does_not_import_xgboost():
     code = (
-        "import sys, gpuboost.xgb, gpuboost.optuna; print({'xgboost', 'optuna'} & {*sys.modules})"
+        "import sys, gpuboost.optuna; from gpuboost.xgb import *\n"
+        "print({'xgboost', 'optuna'} & {*sys.modules})"
     )
     root = Path(__file__).parents[2]
     assert subprocess.check_output([sys.executable, "-c", code], cwd=root).strip() == b"set()"
