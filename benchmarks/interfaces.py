@@ -9,7 +9,6 @@ from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
-import narwhals as nw
 import numpy as np
 import pandas as pd
 
@@ -79,7 +78,14 @@ def _pandas(library: str, task: Task, split: Split) -> Callable[[], Any]:
 
 
 def _polars(library: str, task: Task, split: Split) -> Callable[[], Any]:
-    frame = nw.from_native(_with_mixed_types(split.train.X), eager_only=True).to_polars()
+    import polars as pl
+
+    source = _with_mixed_types(split.train.X)
+    # XGBoost takes categories only as enums.
+    enums = {
+        name: pl.Enum(list(source[name].cat.categories)) for name in source.columns[: len(LEVELS)]
+    }
+    frame = pl.from_pandas(source, schema_overrides=enums)
     return _estimator(library, task, split._replace(train=split.train._replace(X=frame)))
 
 
