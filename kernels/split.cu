@@ -143,7 +143,7 @@ extern "C" __global__ void __launch_bounds__(SEARCH_THREADS, SEARCH_BLOCKS)
     task.is_pooled = job.pool != NONE;
     task.sums = task.is_pooled ? group_in(job.pool - first_job)
                                : histograms.n_pools * histograms.size +
-                                     i64(blockIdx.x) * BYTE_BINS * 2 * WIDTH;
+                                     i64(blockIdx.x) * layout.offsets[1] * 2 * WIDTH;
 #pragma unroll 1
     for (int is_sibling = 0; is_sibling < 2; ++is_sibling) {
       Search& search = task.searches[is_sibling];

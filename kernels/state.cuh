@@ -19,7 +19,7 @@ struct Chunk {
 struct Layout {
   const i32* features;  // [position], NONE for padding
   const i32* n_bins;    // [position]
-  const i32* offsets;   // [group + 1]: the bins before a group, each group as tall as it needs
+  const i32* offsets;   // [group + 1]: the bins before a group, and the first is the tallest
   i32 n_groups;
   i32 width;  // a power of two
 };

@@ -5,7 +5,7 @@ are small beside the rows.
 """
 
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -13,10 +13,11 @@ from gpuboost import Booster
 from gpuboost.arrays import Array
 from gpuboost.data.layout import BYTE_BINS
 from gpuboost.model.forest import Forest
+from gpuboost.tree.quantisation import ROWS_PER_FLUSH
 
 CODE, MARGIN, LABEL = 1, 8, 8  # bytes, as are the next two
 ENTRY = 8  # a row's number and its gradient pair
-BIN_SUMS = 16
+BIN_SUMS = 16  # half of that holds the sums of up to ROWS_PER_FLUSH rows
 SHORT_CODE, KEY, ORIGIN = 2, 8, 8
 SAMPLE_ROWS = 50_000
 
@@ -49,33 +50,59 @@ def feature_bytes(
     return floors
 
 
+class Growth(NamedTuple):
+    """The rows of a forest's nodes. Leaves of the last level need neither rows nor histograms."""
+
+    roots: Array  # [tree]
+    smaller: Array  # [split above the last level]: its smaller child
+    larger: Array
+    steps: Array  # [tree]: the splits that its rows pass, summed over them
+
+    @property
+    def built(self) -> Array:
+        """The nodes whose histograms no subtraction can give."""
+        return np.append(self.roots, self.smaller)
+
+
+def measure_growth(forest: Forest, X: Array, max_depth: int) -> Growth:
+    rows, depths = visit_nodes(forest, X)
+    roots, is_split = forest.starts[:-1], ~forest.is_leaf
+    lefts = _left_children(forest)[is_split & (depths < max_depth - 1)]
+    smaller, larger = np.sort([rows[lefts], rows[lefts + 1]], axis=0)
+    return Growth(rows[roots], smaller, larger, np.add.reduceat(rows * is_split, roots))
+
+
+def growth_bytes(growth: Growth, n_features: int, max_bin: int) -> Floors:
+    """For growing the trees and adding them to the margins."""
+    row_bytes, parents = n_features * CODE + ENTRY, growth.smaller + growth.larger
+    # The larger child is built too, or its parent's histogram is stored and read back.
+    stored = 2 * n_features * max_bin * np.where(parents > ROWS_PER_FLUSH, BIN_SUMS, BIN_SUMS // 2)
+    siblings = np.minimum(growth.larger * row_bytes, stored).sum()
+    # A tree's scale depends on all of its gradients, so they take two passes.
+    n_rows = growth.roots.sum()
+    return {
+        ("measure_gradients",): n_rows * (2 * MARGIN + LABEL) + growth.steps.sum() * CODE,
+        ("quantise_gradients",): n_rows * (MARGIN + LABEL + ENTRY),
+        ("build_histograms", "search_splits"): growth.built.sum() * row_bytes + siblings,
+        ("partition_rows",): parents.sum() * (2 * ENTRY + CODE),
+    }
+
+
+def binning_bytes(n_cells: int, itemsize: int) -> Floors:
+    """Codes are stored by row and by column."""
+    return {("bin_bytes",): n_cells * (itemsize + 2 * CODE)}
+
+
 def least_bytes(booster: Booster, X: Array, params: Mapping[str, Any]) -> Floors:
     """For a plain fit of one output. The card decides how two kernels divide the histograms."""
     forest = booster.forest
-    n_rows, n_features = X.shape
-    n_trees, is_split = len(forest.depths), ~forest.is_leaf
-    rows, depths = visit_nodes(forest, X)
-
-    # The children of the last level's splits are leaves, which need neither rows nor histograms.
-    parents = is_split & (depths < params["max_depth"] - 1)
-    lefts = _left_children(forest)[parents]
-    smaller, larger = np.sort([rows[lefts], rows[lefts + 1]], axis=0)
-    row_bytes = n_features * CODE + ENTRY
-    # The larger child is built too, or its parent's histogram is stored and read back.
-    stored = 2 * n_features * params["max_bin"] * BIN_SUMS
-    histograms = (n_trees * n_rows + smaller.sum()) * row_bytes
-    histograms += np.minimum(larger * row_bytes, stored).sum()
-
-    # A round's gradients follow a walk down the previous tree.
-    walked = is_split & (np.arange(len(rows)) < forest.starts[-2])
-    n_used = len(np.unique(forest.nodes["feature"][is_split]))
+    growth = measure_growth(forest, X, params["max_depth"])
+    growth = growth._replace(steps=growth.steps[:-1])  # no gradients follow the last tree
+    n_used = len(np.unique(forest.nodes["feature"][~forest.is_leaf]))
     return {
-        ("bin_bytes",): X.size * (X.itemsize + 2 * CODE),
-        ("measure_gradients",): n_trees * n_rows * (2 * MARGIN + LABEL) + rows[walked].sum() * CODE,
-        ("quantise_gradients",): n_trees * n_rows * (MARGIN + LABEL + ENTRY),
-        ("build_histograms", "search_splits"): histograms,
-        ("partition_rows",): rows[parents].sum() * (2 * ENTRY + CODE),
-        ("predict_chunk",): n_rows * (n_used * X.itemsize + MARGIN),
+        **binning_bytes(X.size, X.itemsize),
+        **growth_bytes(growth, X.shape[1], params["max_bin"]),
+        ("predict_chunk",): len(X) * (n_used * X.itemsize + MARGIN),
     }
 
 

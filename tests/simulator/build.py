@@ -40,7 +40,7 @@ _KERNEL_FLAGS = (
     "-fsanitize=shift-exponent,float-cast-overflow,return",
     "-fno-sanitize-recover=all",
 )
-_RACE_FLAGS = (
+_WATCHING_FLAGS = (
     "-fsanitize=thread",
     "--param=tsan-instrument-func-entry-exit=0",
     # Bank conflicts are grouped by code address, so a statement must not be duplicated.
@@ -55,9 +55,9 @@ def build_runtime() -> Path:
     return _cached(["runtime"], lambda library: _compile(source, ["-O2"], [], library))
 
 
-def build_module(code: str, definitions: Sequence[str], check_races: bool) -> Path:
+def build_module(code: str, definitions: Sequence[str], watches_accesses: bool) -> Path:
     runtime = str(build_runtime())
-    flags = [*_KERNEL_FLAGS, *(_RACE_FLAGS if check_races else ())]
+    flags = [*_KERNEL_FLAGS, *(_WATCHING_FLAGS if watches_accesses else ())]
 
     def make(library: Path) -> None:
         preprocess = ["-std=c++17", "-nostdinc", *definitions, "-E", "-xc++", "-"]

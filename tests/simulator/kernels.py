@@ -11,7 +11,7 @@ from pathlib import Path
 from .arguments import Signature
 from .build import build_module
 from .errors import CompileError, KernelError
-from .runtime import KernelInfo, Launch, runtime, with_source_lines
+from .runtime import KernelInfo, Launch, Traffic, runtime, with_source_lines
 from .streams import Queues
 
 SHARED_BYTES_WITHOUT_OPT_IN = 48 * 1024
@@ -41,16 +41,22 @@ class Executor:
 
     queues: Queues
     check_races: bool
+    counts_traffic: bool
     order: int
     shared_bytes: int
     shared_access: dict[str, SharedAccess] = field(default_factory=dict)
+    traffic: list[tuple[str, list[Traffic]]] = field(default_factory=list)
 
     def run(self, name: str, library: Path, launch: Launch) -> None:
         launch.order, launch.check_races = self.order, self.check_races
+        launch.counts_traffic = self.counts_traffic
         if failure := runtime().simt_launch(launch):
             raise KernelError(f"{name}: {with_source_lines(failure.decode(), library)}")
         if self.check_races:
             self.shared_access.setdefault(name, SharedAccess()).add(*launch.shared_access)
+        if self.counts_traffic:
+            counted = launch.traffic[: launch.traffic_count]
+            self.traffic.append((name, list(map(Traffic.from_buffer_copy, counted))))
 
 
 class RawKernel:
@@ -144,4 +150,5 @@ class RawModule:
         if "--fmad=false" not in self._options:
             raise CompileError("pass --fmad=false, or a GPU would round differently from the CPU")
         definitions = [option for option in self._options if option.startswith("-D")]
-        return build_module(self._code, definitions, self._executor.check_races)
+        watches = self._executor.check_races or self._executor.counts_traffic
+        return build_module(self._code, definitions, watches)

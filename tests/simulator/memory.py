@@ -27,6 +27,7 @@ class Memory:
     def __init__(self, queues: Queues, capacity: int) -> None:
         _release_abandoned()
         self.capacity = capacity
+        self.uploads: list[tuple[int, int]] = []
         self._queues = queues
         self._device: Allocations = {}
         self._pinned: Allocations = {}
@@ -88,6 +89,7 @@ class Memory:
         waits = False
         if kind == HOST_TO_DEVICE:
             self._require_device(dst, size)
+            self.uploads.append((dst, size))
             if self._is_pageable(src, size):
                 source = bytes((ctypes.c_char * size).from_address(src))
         elif kind == DEVICE_TO_HOST:

@@ -28,6 +28,16 @@ class KernelInfo(ctypes.Structure):
     )
 
 
+class Traffic(ctypes.Structure):
+    _fields_ = (
+        ("address", c_void_p),
+        ("size", c_size_t),
+        ("is_shared", c_bool),
+        ("bytes", c_uint64),
+        ("atomics", c_uint64),
+    )
+
+
 class Launch(ctypes.Structure):
     _fields_ = (
         ("kernel", c_void_p),
@@ -39,7 +49,10 @@ class Launch(ctypes.Structure):
         ("static_shared_limit", c_int),
         ("order", c_int),
         ("check_races", c_int),
+        ("counts_traffic", c_int),
         ("shared_access", c_uint64 * 4),
+        ("traffic", POINTER(Traffic)),
+        ("traffic_count", c_int),
     )
 
 

@@ -21,6 +21,8 @@ class Simulator:
     check_races
         Watch every access, to find races, uninitialised shared reads and host pointers, and to
         count bank conflicts. This is many times slower.
+    counts_traffic
+        Watch every access, to count atomics and bytes as ``native/traffic.cpp`` defines them.
     order
         The order in which blocks, warps and lanes run: 0 is forward, 1 is backward, and any larger
         number is the seed of a shuffle.
@@ -38,6 +40,8 @@ class Simulator:
         "memset". Clearing it resets `launches`, `synchronisations` and `allocations`.
     shared_access
         With `check_races`, a SharedAccess by kernel name, summed over the launches that have run.
+    traffic
+        With `counts_traffic`, each launch's kernel name and a Traffic for each allocation it used.
     """
 
     def __init__(
@@ -48,13 +52,14 @@ class Simulator:
         shared_bytes: int = 227 * 1024,
         memory_bytes: int = 2**31,
         bus_ids: Sequence[str] = ("0000:3B:00.0",),
+        counts_traffic: bool = False,
     ) -> None:
         self.log: list[str] = []
         queues = Queues(self.log)
         self._memory = Memory(queues, memory_bytes)
-        executor = Executor(queues, check_races, order, shared_bytes)
+        executor = Executor(queues, check_races, counts_traffic, order, shared_bytes)
         cards = Cards(tuple(bus_ids), multiprocessors, shared_bytes, self._memory, queues)
-        self.shared_access = executor.shared_access
+        self.shared_access, self.traffic = executor.shared_access, executor.traffic
         arrays = Arrays(cards)
         self.cupy = _module(
             "cupy",
@@ -76,6 +81,15 @@ class Simulator:
     @property
     def allocations(self) -> int:
         return self.log.count("malloc")
+
+    @property
+    def device_bytes(self) -> int:
+        return self._memory.device_bytes
+
+    @property
+    def uploads(self) -> list[tuple[int, int]]:
+        """The device address and the size of each copy from the host."""
+        return self._memory.uploads
 
     @property
     def bytes_in_use(self) -> int:

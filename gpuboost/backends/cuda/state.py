@@ -11,7 +11,6 @@ from gpuboost.backends.cuda.report import Report
 from gpuboost.backends.cuda.tables import Tables
 from gpuboost.backends.protocol import Problem
 from gpuboost.collective import Collective
-from gpuboost.data.layout import BYTE_BINS
 from gpuboost.tree.quantisation import MAX_LIMBS, PROBES, ROWS_PER_FLUSH
 from gpuboost.tree.records import Candidate, Job
 
@@ -112,5 +111,6 @@ class State:
                 "n_slots": self.n_slots,
             }
 
-        self.bytes = declare(byte_size, n_pools, self.search_blocks * BYTE_BINS * 2 * width)
+        group_size = 2 * width * tables.most_byte_bins
+        self.bytes = declare(byte_size, n_pools, self.search_blocks * group_size)
         self.ragged = declare(ragged_size, min(affordable, capacity.widest_search), 0)

@@ -56,6 +56,7 @@ class Tables:
         self.ragged = self._declare_ragged()
         self.ragged_size = 2 * int(layout.ragged.offsets[-1])
 
+        self.most_byte_bins = int(cuts.n_bins[layout.bytes].max(initial=0))
         self._whole, _ = self._declare_layout(len(layout.bytes))
         self.layout, self.byte_size = self._declare_layout(self._n_used)
         self.all = [self._declare_table(table, table is train) for table in problem.tables]

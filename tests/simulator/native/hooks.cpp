@@ -7,13 +7,22 @@
 
 namespace simt {
 
+static inline void watch_access(const void* pointer, Size size, Access access, bool whole,
+                                const void* instruction) {
+  const char* address = static_cast<const char*>(pointer);
+  if (thread_memory.holds(address) || !size) return;
+  if (launch->kernel->image_begin <= address && address < launch->kernel->image_end) return;
+  if (launch->check_races) check_access(address, size, access, whole, instruction);
+  if (launch->counts_traffic) note_traffic(address, size, access, instruction);
+}
+
 void note_atomic(const void* address, Size size) {
-  check_access(address, size, Access::atomic, true, CALLER);
+  watch_access(address, size, Access::atomic, true, CALLER);
 }
 
 #define ACCESS_HOOK(access, size)                              \
   SIMT_API void __tsan_##access##size(const void* address) {   \
-    check_access(address, size, Access::access, true, CALLER); \
+    watch_access(address, size, Access::access, true, CALLER); \
   }
 #define ACCESS_HOOKS(access)                                              \
   ACCESS_HOOK(access, 1)                                                  \
@@ -22,7 +31,7 @@ void note_atomic(const void* address, Size size) {
   ACCESS_HOOK(access, 8)                                                  \
   ACCESS_HOOK(access, 16)                                                 \
   SIMT_API void __tsan_##access##_range(const void* address, Size size) { \
-    check_access(address, size, Access::access, false, CALLER);           \
+    watch_access(address, size, Access::access, false, CALLER);           \
   }
 ACCESS_HOOKS(read)
 ACCESS_HOOKS(write)

@@ -15,6 +15,7 @@ SIMT_API const char* simt_launch(Launch* request) {
       forget_accesses();
       forget_shared_accesses();
     }
+    forget_traffic();
     place_dynamic_shared();
     run_grid();
   });

@@ -145,10 +145,6 @@ void visit_bytes(const char* start, Size size, const Visit& visit) {
   }
 }
 
-bool in_kernel_image(const char* address) {
-  return launch->kernel->image_begin <= address && address < launch->kernel->image_end;
-}
-
 }  // namespace
 
 void forget_accesses() {
@@ -169,16 +165,14 @@ void order_after_fence(unsigned warp, unsigned lanes) {
 }
 
 // `whole` says that a GPU would move these bytes with one instruction.
-void check_access(const void* pointer, Size size, Access access, bool whole,
+void check_access(const char* address, Size size, Access access, bool whole,
                   const void* instruction) {
-  const char* address = static_cast<const char*>(pointer);
-  if (thread_memory.holds(address) || in_kernel_image(address) || !size) return;
   const unsigned code = code_offset(instruction);
   if (!arena.holds(address))
-    fail_thread("%s of %p, which is not device memory, at <0x%x>", name_of(access), pointer, code);
+    fail_thread("%s of %p, which is not device memory, at <0x%x>", name_of(access), address, code);
   const Allocation& allocation = shadow_of(address).allocation;
   if (!allocation.bytes.holds(address) || !allocation.bytes.holds(address + size - 1))
-    fail_thread("out-of-bounds %s of %p at <0x%x>", name_of(access), pointer, code);
+    fail_thread("out-of-bounds %s of %p at <0x%x>", name_of(access), address, code);
   visit_bytes(address, size, {access, {now, current_thread(), code}, allocation.shared});
   if (allocation.shared) note_shared_access(address, size, access, whole, instruction);
 }

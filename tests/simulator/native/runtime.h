@@ -38,7 +38,17 @@ struct Range {
 
 enum class Access { read, write, atomic };
 
-// SharedAccess and Launch are mirrored in runtime.py.
+// These four are mirrored in runtime.py.
+struct Allocation {
+  Range bytes;
+  bool shared;
+};
+
+struct Traffic {
+  Allocation allocation;
+  Word bytes, atomics;
+};
+
 struct SharedAccess {
   Word atomics, atomic_conflicts, accesses, conflicts;
 };
@@ -52,7 +62,10 @@ struct Launch {
   int static_shared_limit;
   int order;
   int check_races;
-  SharedAccess shared_access;  // a result
+  int counts_traffic;
+  SharedAccess shared_access;  // the rest are results
+  const Traffic* traffic;
+  int traffic_count;
 };
 
 // launch.cpp
@@ -66,10 +79,6 @@ const char* run_guarded(void (*work)());
 
 // arena.cpp
 constexpr Size ARENA_BYTES = Size(32) << 30;
-struct Allocation {
-  Range bytes;
-  bool shared;
-};
 extern Range arena;
 char* reserve(Size size, int protection);
 Allocation* allocate(Size size, Size alignment, bool shared);
@@ -93,8 +102,13 @@ void forget_accesses();
 void order_after_block_start();
 void order_after_barrier();
 void order_after_fence(unsigned warp, unsigned lanes);
-void check_access(const void* address, Size size, Access access, bool whole,
+void check_access(const char* address, Size size, Access access, bool whole,
                   const void* instruction);
+
+// traffic.cpp
+void forget_traffic();
+void start_traffic_phase();
+void note_traffic(const char* address, Size size, Access access, const void* instruction);
 
 // banks.cpp
 void forget_shared_accesses();

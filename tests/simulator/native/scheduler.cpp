@@ -214,6 +214,7 @@ void run_block() {
     warps[w] = {remaining >= WARP_SIZE ? ~0u : (1u << remaining) - 1, 0, 0};
   }
   do {
+    start_traffic_phase();
     unsigned warp_order[MAX_THREADS / WARP_SIZE];
     choose_order(warp_order, warp_count);
     for (unsigned i = 0; i < warp_count; ++i) run_warp_to_barrier(warp_order[i]);
