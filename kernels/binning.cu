@@ -58,7 +58,9 @@ extern "C" __global__ void __launch_bounds__(ROW_THREADS, ROW_BLOCKS)
     if (bins.rows) store_word(bins, group, row, column, codes);
     if (!bins.columns) return;
 #pragma unroll
-    for (int j = 0; j < 4; ++j) bins.columns[(position + j) * bins.n_rows + row] = u8(codes[j]);
+    for (int j = 0; j < 4; ++j)
+      if (__ldg(layout.features + position + j) != NONE)
+        bins.columns[(position + j) * bins.n_rows + row] = u8(codes[j]);
   });
 }
 

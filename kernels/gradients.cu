@@ -9,24 +9,27 @@
 // Adds the row's leaf in the latest tree to its margin. Where the table has row-major codes of all
 // features, they cost one sector a row on narrow data, while columns cost one a level.
 __device__ __forceinline__ void add_leaf(const Bins& bins, const Ragged& ragged, const Trees& trees,
-                                         f64* margins, i64 row) {
-  f64& margin = margins[blockIdx.y * bins.n_rows + row];
+                                         f64* margins, int output, i64 row) {
+  f64& margin = margins[output * bins.n_rows + row];
   const f64 before = margin;
-  int at = blockIdx.y;
+  int at = output;
   for (Branch branch = trees.branches[at]; branch.left != NONE; branch = trees.branches[at]) {
-    const int home = branch.home, column = home & (bins.width - 1);
-    const int code =
-        home < 0    ? ragged_code(bins, ragged, ~home, row)
-        : bins.rows ? __ldg(bins.rows + (home - column) * bins.n_rows + row * bins.width + column)
-                    : __ldg(bins.columns + home * bins.n_rows + row);
+    const int code = branch.home < 0
+                         ? ragged_code(bins, ragged, ~branch.home, row)
+                         : byte_codes(bins, branch.home, bins.rows != nullptr)[u32(row)];
     at = branch.left + !takes_left(code, branch, trees);
   }
   margin = before + trees.nodes[at].value;
 }
 
+// Here a thread takes several outputs of its row, which share the row's codes in L1.
 extern "C" __global__ void __launch_bounds__(ROW_THREADS, ROW_BLOCKS)
-    add_leaves(Bins bins, Ragged ragged, Trees trees, f64* margins) {
-  for_own_rows(bins.n_rows, [&](i64 row) { add_leaf(bins, ragged, trees, margins, row); });
+    add_leaves(Bins bins, Ragged ragged, Trees trees, f64* margins, i32 n_outputs) {
+  for_own_rows(bins.n_rows, [&](i64 row) {
+#pragma unroll 1
+    for (int output = blockIdx.y; output < n_outputs; output += gridDim.y)
+      add_leaf(bins, ragged, trees, margins, output, row);
+  });
 }
 
 // With `adds_leaves`, this does the work of add_leaves on the way.
@@ -37,7 +40,7 @@ extern "C" __global__ void __launch_bounds__(ROW_THREADS, ROW_BLOCKS)
   i64* of_h = of_g + PROBES + 1;
   i64 largest_g = 0, largest_h = 0;
   for_own_rows(bins.n_rows, [&](i64 row) {
-    if (adds_leaves) add_leaf(bins, ragged, trees, margins, row);
+    if (adds_leaves) add_leaf(bins, ragged, trees, margins, blockIdx.y, row);
     const Gradient pair = read_gradient(targets, blockIdx.y, row);
     largest_g = max(largest_g, magnitude(pair.g));
     largest_h = max(largest_h, magnitude(pair.h));

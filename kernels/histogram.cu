@@ -81,20 +81,52 @@ __device__ __forceinline__ i64 read_table(int bin, int is_hessian, int column) {
   return is_hessian ? i64(sum) : i64(i32(sum));
 }
 
-// Adds at most ROWS_PER_FLUSH rows of a node, from `start` on, to `sums`: [bin][g, h][column].
-// The table is zero before and after. With `may_stay`, a single limb is instead left in the
-// table, and the result is true.
+// Adds the table to `sums` of one word, [bin][column], and clears it. The bins that a warp covers
+// take their halves in different orders, which spreads the banks.
+__device__ __forceinline__ void flush_packed(int height, i64* sums) {
+  for (int i = threadIdx.x; i < height * WIDTH; i += blockDim.x) {
+    const int bin = i / WIDTH, column = i % WIDTH, h_first = bin / COPIES % 2;
+    const u32 first = read_table(bin, h_first, column), second = read_table(bin, !h_first, column);
+    const u64 word = h_first ? u64(second) << 32 | first : u64(first) << 32 | second;
+    if (word) atomic_add(sums + i, i64(word));
+  }
+  __syncthreads();
+  clear_table(height);
+  __syncthreads();
+}
+
+// Moves `sums` of one word into the zero table, and leaves them zero.
 template <int THREADS, int IN_FLIGHT>
-__device__ __forceinline__ bool add_rows(const Bins& bins, const Segments& segments, int depth,
+__device__ __forceinline__ void load_packed(int height, i64* sums) {
+  for (int first = threadIdx.x; first < height * WIDTH; first += IN_FLIGHT * THREADS) {
+    u64 words[IN_FLIGHT];
+#pragma unroll
+    for (int k = 0; k < IN_FLIGHT; ++k)
+      words[k] = first + k * THREADS < height * WIDTH ? sums[first + k * THREADS] : 0;
+#pragma unroll
+    for (int k = 0; k < IN_FLIGHT; ++k) {
+      if (!words[k]) continue;
+      const int i = first + k * THREADS;
+      u32* cell = shared_table() + i / WIDTH * 2 * COLUMNS + i % WIDTH;
+      cell[0] = u32(words[k] >> 32), cell[COLUMNS] = u32(words[k]), sums[i] = 0;
+    }
+  }
+  __syncthreads();
+}
+
+// Adds at most ROWS_PER_FLUSH rows of a node, from `start` on, to `sums`: [bin][g, h][column].
+// The table is zero before and after. With `stays`, the only limb is instead left in the table.
+template <int THREADS, int IN_FLIGHT>
+__device__ __forceinline__ void add_rows(const Bins& bins, const Segments& segments, int depth,
                                          int output, int limbs, int group, int height, i64 start,
-                                         int count, i64* sums, bool may_stay) {
+                                         int count, i64* sums, bool stays) {
   const u8* rows = bins.rows + group * bins.n_rows * WIDTH;
   const i64* entries = entries_of(segments, depth, output) + start;
   for (int limb = 0; limb < limbs; ++limb) {
     const u32* upper = limb ? upper_limbs_of(segments, limb, output) : nullptr;
     accumulate<THREADS, IN_FLIGHT>(rows, entries, count, upper);
     __syncthreads();
-    if (may_stay && limbs == 1) return true;
+    if (stays) return;
     for (int i = threadIdx.x; i < height * 2 * WIDTH; i += THREADS) {
       const i64 sum = read_table(i / (2 * WIDTH), i / WIDTH % 2, i % WIDTH);
       if (sum) atomic_add(sums + i, i64(u64(sum) << (limb * LIMB_BITS)));
@@ -103,7 +135,6 @@ __device__ __forceinline__ bool add_rows(const Bins& bins, const Segments& segme
     clear_table(height);
     __syncthreads();
   }
-  return false;
 }
 
 // Builds the pooled jobs of a batch. With one block on each multiprocessor, few tables flush.
@@ -122,8 +153,10 @@ extern "C" __global__ void __launch_bounds__(BUILD_THREADS, 1)
         const int offset = layout.offsets[group], height = layout.offsets[group + 1] - offset;
         i64* sums =
             histograms.sums + (pool - first_job) * histograms.size + i64(offset) * 2 * WIDTH;
-        add_rows<BUILD_THREADS, 6>(bins, segments, depth, output, trees.scales[output].limbs, group,
-                                   height, segments.bounds[node].start + skipped, count, sums,
-                                   false);
+        const Scale& scale = trees.scales[output];
+        const bool is_packed = words_per_bin(trees.nodes[node], scale) == 1;
+        add_rows<BUILD_THREADS, 6>(bins, segments, depth, output, scale.limbs, group, height,
+                                   segments.bounds[node].start + skipped, count, sums, is_packed);
+        if (is_packed) flush_packed(height, sums);
       });
 }

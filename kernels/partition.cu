@@ -29,9 +29,9 @@ extern "C" __global__ void __launch_bounds__(ROW_THREADS, ROW_BLOCKS)
     for (int k = 0; k < PER_THREAD; ++k)
       entries[k] = k * WARP + lane < count ? __ldg(source + first + k * WARP + lane) : 0;
     if (branch.home >= 0) {
-      const u8* column = bins.columns + branch.home * bins.n_rows;
+      const ByteCodes column = byte_codes(bins, branch.home, !bins.columns);
 #pragma unroll
-      for (int k = 0; k < PER_THREAD; ++k) codes[k] = __ldg(column + u32(entries[k]));
+      for (int k = 0; k < PER_THREAD; ++k) codes[k] = column[u32(entries[k])];
     } else {
 #pragma unroll
       for (int k = 0; k < PER_THREAD; ++k)

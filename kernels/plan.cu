@@ -16,6 +16,7 @@ extern "C" __global__ void __launch_bounds__(NODE_THREADS, 1)
     int sibling = NONE;
     Segment segment{0, 0};
     i64 rows = 0;
+    int words = 0;
     if (index < end) {
       Node& node = trees.nodes[index];
       if (depth == 0) {
@@ -37,13 +38,14 @@ extern "C" __global__ void __launch_bounds__(NODE_THREADS, 1)
         else segment.start = middle;
       }
       segments.bounds[index] = segment;
-      rows = node.rows;
+      rows = node.rows, words = words_per_bin(node, trees.scales[node.output]);
     }
-    const bool pooled = built && rows > pool_rows, keeps = splits && rows >= keep_rows;
+    const bool pooled = built && rows > pool_rows, keeps = splits && rows >= keep_rows * words;
     const int own_rows = segment.end - segment.start;
 
     i64 totals, all_built, all_pooled;  // three counts of 16 bits share one sum
-    const i64 before = block_prefix_sum(i64(built) | i64(pooled) << 16 | i64(keeps) << 32, totals);
+    const i64 before =
+        block_prefix_sum(i64(built) | i64(pooled) << 16 | i64(keeps * words) << 32, totals);
     const i64 built_before = block_prefix_sum(built ? own_rows : 0, all_built);
     const i64 pooled_before = block_prefix_sum(pooled ? own_rows : 0, all_pooled);
     const int pool = pools + int(before >> 16 & 0xffff), slot = slots + int(before >> 32);
@@ -56,7 +58,8 @@ extern "C" __global__ void __launch_bounds__(NODE_THREADS, 1)
       work.pool_nodes[pool] = index;
       work.pool_starts[pool] = pooled_rows + pooled_before;
     }
-    if (keeps && slot < n_slots && depth + 1 < settings.max_depth) trees.nodes[index].slot = slot;
+    if (keeps && slot + words <= n_slots && depth + 1 < settings.max_depth)
+      trees.nodes[index].slot = slot;
     jobs += int(totals & 0xffff);
     pools += int(totals >> 16 & 0xffff);
     slots += int(totals >> 32);

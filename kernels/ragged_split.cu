@@ -16,8 +16,8 @@ __device__ __forceinline__ void write_pair(i64* sums, i64 bin, Pair pair) {
 
 // The built node of a job, or its sibling.
 struct Subject {
-  const i64* parent;  // the kept histogram to subtract from, for the sibling
-  i64* kept;          // where its own goes, or null
+  Kept<1> parent;  // the histogram to subtract from, for the sibling
+  Kept<1> kept;    // where its own goes
 };
 
 // Gives the bin of 0 the rest of the built node, for each feature of a sparse run.
@@ -51,9 +51,9 @@ __device__ __forceinline__ void search_numbers(const Ragged& ragged, Segment run
     const i64 offset = ragged.offsets[position];
     const int n_bins = int(ragged.offsets[position + 1] - offset);
     const int last = is_open(feature) ? n_bins - 1 : 0;
-    if (!last && !subject.kept) continue;
+    if (!last && !subject.kept.start) continue;
     const auto of_node = [&](Pair built, int bin) {
-      return subject.parent ? read_pair(subject.parent, offset + bin) - built : built;
+      return subject.parent.start ? subject.parent[offset + bin] - built : built;
     };
     const Judge judge{node, scale, of_node(read_pair(sums, offset), 0), rules.directions[feature]};
     Pair carry{0, 0};
@@ -64,7 +64,7 @@ __device__ __forceinline__ void search_numbers(const Ragged& ragged, Segment run
                __shfl_sync(ALL_LANES, running.h, WARP - 1)};
       if (bin >= n_bins) continue;
       const Pair below = of_node(running, bin);
-      if (subject.kept) write_pair(subject.kept, offset + bin, below);
+      if (subject.kept.start) subject.kept.write(offset + bin, below);
       const f64 score = bin < last ? judge.score(below, feature, bin + 1) : 0.0;
       if (score > best.score) {  // this thread meets its features and bins in rising order
         best.score = score, best.feature = feature, best.bin = bin + 1;
@@ -108,7 +108,7 @@ __device__ __forceinline__ void search_categories(int feature, i64 offset, int n
   __shared__ int winner;
   const auto sums_of = [&](int code) {
     const Pair built = read_pair(sums, offset + code);
-    return subject.parent ? read_pair(subject.parent, offset + code) - built : built;
+    return subject.parent.start ? subject.parent[offset + code] - built : built;
   };
   const Judge judge{node, scale, sums_of(0), 0};
   Candidate best{0.0, 0, 0, feature, 0, 0, NONE};
@@ -123,7 +123,7 @@ __device__ __forceinline__ void search_categories(int feature, i64 offset, int n
   __syncthreads();
   for (int code = threadIdx.x; code < n_bins; code += ROW_THREADS) {
     const Pair own = sums_of(code);
-    if (subject.kept) write_pair(subject.kept, offset + code, own);
+    if (subject.kept.start) subject.kept.write(offset + code, own);
     if (!is_open) continue;
     consider(code ? own + judge.missing : own, code + 1);
     if (code && n_bins - 1 >= settings.max_cat_to_onehot && joins_sets(own.h, scale))
@@ -172,9 +172,10 @@ extern "C" __global__ void __launch_bounds__(ROW_THREADS, BOUNDED || NOISY ? 1 :
                   i32 first_job, i32 end_job, Rules rules, Candidates candidates,
                   Settings settings) {
   const i64 n_jobs = min(end_job, work.counts->jobs) - first_job;
-  const auto slot_of = [&](int level, int slot) -> i64* {
-    if (slot == NONE) return nullptr;
-    return histograms.kept + (i64(level & 1) * histograms.n_slots + slot) * histograms.size;
+  const auto kept_of = [&](const Node& node, int level) -> Kept<1> {
+    if (node.slot == NONE) return {};
+    return {histograms.kept + slot_start(histograms, level, node.slot),
+            words_per_bin(node, trees.scales[node.output])};
   };
   for (i64 task = blockIdx.x; task < n_jobs * ragged.n_runs; task += gridDim.x) {
     const int number = int(task % ragged.n_runs), in_batch = int(task / ragged.n_runs);
@@ -189,9 +190,8 @@ extern "C" __global__ void __launch_bounds__(ROW_THREADS, BOUNDED || NOISY ? 1 :
       const int index = is_sibling ? job.sibling : job.node;
       const Node& node = trees.nodes[index];
       if (!can_split(node.rows, node.h, scale)) continue;
-      const Subject subject{
-          is_sibling ? slot_of(depth + 1, trees.nodes[node.parent].slot) : nullptr,
-          slot_of(depth, node.slot)};
+      const Subject subject{is_sibling ? kept_of(trees.nodes[node.parent], depth + 1) : Kept<1>{},
+                            kept_of(node, depth)};
       const auto is_open = [&](int feature) {
         return may_use(feature, index, depth, trees, rules, settings);
       };

@@ -8,6 +8,25 @@ struct Pair {
 __device__ __forceinline__ Pair operator+(Pair a, Pair b) { return {a.g + b.g, a.h + b.h}; }
 __device__ __forceinline__ Pair operator-(Pair a, Pair b) { return {a.g - b.g, a.h - b.h}; }
 
+// A kept histogram, or one column of it, whose words are STRIDE apart.
+template <int STRIDE>
+struct Kept {
+  i64* start;  // null if there is none
+  int words;
+
+  __device__ __forceinline__ Pair operator[](i64 bin) const {
+    const i64* place = start + bin * (words * STRIDE);
+    const i64 first = __ldg(place);
+    return words == 1 ? Pair{first >> 32, first & 0xffffffff} : Pair{first, __ldg(place + STRIDE)};
+  }
+
+  __device__ __forceinline__ void write(i64 bin, Pair sums) const {
+    i64* place = start + bin * (words * STRIDE);
+    place[0] = words == 1 ? i64(u64(sums.g) << 32) | sums.h : sums.g;
+    if (words == 2) place[STRIDE] = sums.h;
+  }
+};
+
 __device__ __forceinline__ bool may_use(int feature, int index, int depth, const Trees& trees,
                                         const Rules& rules, const Settings& settings) {
   if (feature == NONE) return false;

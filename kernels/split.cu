@@ -4,8 +4,9 @@
 // each thread sums its range, the ranges' sums become carries, and each thread walks its range
 // again to score it. Lanes along the bins would all read one bank.
 //
-// A job that is not pooled is built here and scanned where it lies, in shared memory. Prefix sums
-// commute with subtraction, so the sibling's are the parent's kept ones minus the built node's.
+// A job that is not pooled is built here and scanned where it lies, in shared memory, and a pool
+// that fits is moved there. Prefix sums commute with subtraction, so the sibling's are the parent's
+// kept ones minus the built node's.
 
 constexpr int RANGES = SEARCH_THREADS / WARP;
 
@@ -20,17 +21,23 @@ struct Range {
   }
 };
 
-__device__ __forceinline__ Pair read_kept(const i64* kept, int bin, int column) {
-  return {__ldg(kept + bin * 2 * WIDTH + column), __ldg(kept + (bin * 2 + 1) * WIDTH + column)};
-}
+// One group of a kept histogram. It has an index, because the compiler would not know that a
+// pointer read from shared memory points to global memory.
+struct Place {
+  i64 start;  // NONE if there is none
+  int words;
 
-// A node to score in the block's group. Its places are indices or NONE, because the compiler would
-// not know that a pointer read from shared memory points to global memory.
+  __device__ __forceinline__ Kept<WIDTH> in(i64* all_kept, int column) const {
+    return {start == NONE ? nullptr : all_kept + start + column, words};
+  }
+};
+
+// A node to score in the block's group.
 struct Search {
   Node node;
-  i64 parent;  // if the node is the sibling: the kept prefix sums to subtract from
-  i64 kept;    // where its own prefix sums go
-  int index;   // NONE if there is nothing to score
+  Place parent;  // if the node is the sibling: the kept prefix sums to subtract from
+  Place kept;    // where its own prefix sums go
+  int index;     // NONE if there is nothing to score
 };
 
 // A job in one group. One thread looks it up and all read it from shared memory as they go,
@@ -81,25 +88,21 @@ __device__ __forceinline__ void search_node(const Range& range, const Search& se
                                             int last, int direction, i64* all_kept,
                                             const Board& board, Candidate& result) {
   const int warp = threadIdx.x / WARP, column = range.column;
-  const i64* parent = search.parent == NONE ? nullptr : all_kept + search.parent;
+  const Kept<WIDTH> parent = search.parent.in(all_kept, column);
   const auto of_node = [&](Pair built, int bin) {
-    return parent ? read_kept(parent, bin, column) - built : built;
+    return parent.start ? parent[bin] - built : built;
   };
   const Judge judge{search.node, board.task.scale, of_node(range[0], 0), direction};
 
   Candidate best{};
   Pair running = board.before(warp, column), of_parent{0, 0};
-  if (parent && range.first < range.end) of_parent = read_kept(parent, range.first, column);
+  if (parent.start && range.first < range.end) of_parent = parent[range.first];
 #pragma unroll 1
   for (int bin = range.first; bin < range.end; ++bin) {
     running = running + range[bin];
-    const Pair below = parent ? of_parent - running : running;
-    if (parent && bin + 1 < range.end) of_parent = read_kept(parent, bin + 1, column);
-    if (search.kept != NONE) {
-      i64* kept = all_kept + search.kept + (bin * 2 * WIDTH + column);
-      kept[0] = below.g;
-      kept[WIDTH] = below.h;
-    }
+    const Pair below = parent.start ? of_parent - running : running;
+    if (parent.start && bin + 1 < range.end) of_parent = parent[bin + 1];
+    if (search.kept.start != NONE) search.kept.in(all_kept, column).write(bin, below);
     if (bin >= last) continue;
     const f64 score = judge.score(below, feature, bin + 1);
     if (score > best.score) best.score = score, best.bin = bin + 1;
@@ -130,18 +133,17 @@ extern "C" __global__ void __launch_bounds__(SEARCH_THREADS, SEARCH_BLOCKS)
     if (task.group >= layout.n_groups) return;
     const Job job = work.jobs[first_job + number % n_jobs];
     const i64 offset = layout.offsets[task.group];
-    const auto group_in = [&](i64 histogram) {
-      return histogram * histograms.size + offset * 2 * WIDTH;
-    };
-    const auto slot_of = [&](int level, int slot) {
-      return slot == NONE ? NONE : group_in(i64(level & 1) * histograms.n_slots + slot);
+    const auto place_of = [&](const Node& node, int level) -> Place {
+      if (node.slot == NONE) return {NONE, 0};
+      const int words = words_per_bin(node, task.scale);
+      return {slot_start(histograms, level, node.slot) + offset * words * WIDTH, words};
     };
     task.output = trees.nodes[job.node].output;
     task.scale = trees.scales[task.output];
     task.segment = segments.bounds[job.node];
     task.height = layout.offsets[task.group + 1] - int(offset);
     task.is_pooled = job.pool != NONE;
-    task.sums = task.is_pooled ? group_in(job.pool - first_job)
+    task.sums = task.is_pooled ? (job.pool - first_job) * histograms.size + offset * 2 * WIDTH
                                : histograms.n_pools * histograms.size +
                                      i64(blockIdx.x) * layout.offsets[1] * 2 * WIDTH;
 #pragma unroll 1
@@ -150,8 +152,9 @@ extern "C" __global__ void __launch_bounds__(SEARCH_THREADS, SEARCH_BLOCKS)
       search.index = is_sibling ? job.sibling : job.node;
       if (search.index == NONE) continue;
       search.node = trees.nodes[search.index];
-      search.parent = is_sibling ? slot_of(depth + 1, trees.nodes[search.node.parent].slot) : NONE;
-      search.kept = slot_of(depth, search.node.slot);
+      search.parent =
+          is_sibling ? place_of(trees.nodes[search.node.parent], depth + 1) : Place{NONE, 0};
+      search.kept = place_of(search.node, depth);
       if (!can_split(search.node.rows, search.node.h, task.scale)) search.index = NONE;
     }
   };
@@ -160,12 +163,13 @@ extern "C" __global__ void __launch_bounds__(SEARCH_THREADS, SEARCH_BLOCKS)
   clear_table(BYTE_BINS);
   __syncthreads();
   while (task.group < layout.n_groups) {
-    const bool in_table =
-        !task.is_pooled &&
-        add_rows<SEARCH_THREADS, 8>(bins, segments, depth, task.output, task.scale.limbs,
-                                    task.group, task.height, task.segment.start,
-                                    task.segment.end - task.segment.start,
-                                    histograms.sums + task.sums, true);
+    const bool in_table = words_per_bin(task.searches[0].node, task.scale) == 1;
+    if (!task.is_pooled)
+      add_rows<SEARCH_THREADS, 8>(bins, segments, depth, task.output, task.scale.limbs, task.group,
+                                  task.height, task.segment.start,
+                                  task.segment.end - task.segment.start,
+                                  histograms.sums + task.sums, in_table);
+    else if (in_table) load_packed<SEARCH_THREADS, 8>(task.height, histograms.sums + task.sums);
 
     const int lane = threadIdx.x % WARP, span = (task.height + RANGES - 1) / RANGES;
     const int first = min(int(threadIdx.x / WARP) * span, task.height);

@@ -39,7 +39,7 @@ struct Ragged {
 // A table's bin codes. A feature's home is its byte position, or ~position if it is ragged.
 struct Bins {
   u8* rows;                  // [group][row][column]
-  u8* columns;               // [home][row]
+  u8* columns;               // [home][row], unless the table is very wide
   u16* short_rows;           // [first position of the group * rows + row * its width + column]
   u16* short_columns;        // [~home][row]
   const i64* sparse_starts;  // [row * ragged groups + group], and one more
@@ -90,12 +90,14 @@ struct Work {
   Counts* counts;
 };
 
-// A histogram is i64 [offset of the group + bin][g, h][column] for the byte features, and
-// i64 [offset of the position + bin][g, h] for the ragged ones. Each kind has its own memory.
+// A histogram is i64 [group][bin][word][column] for the byte features, and i64 [offset of the
+// position + bin][word] for the ragged ones. Each kind has its own memory. The words of a bin are g
+// and h, or both in one (see `words_per_bin`). In `sums` a group has room for two words, which
+// ragged features always use. A kept histogram takes one slot for each word.
 struct Histograms {
   i64* sums;  // [pool], then one byte group for each block of search_splits; zero between uses
   i64* kept;  // [depth % 2][slot], as prefix sums except for categorical features
-  i64 size;   // the numbers in one histogram
+  i64 size;   // the numbers in a histogram of two words
   i32 n_pools;
   i32 n_slots;
 };
@@ -108,6 +110,17 @@ struct Candidates {
   i32 n_groups;
   i32 n_runs;
 };
+
+// Where a node's sums fit 32 bits each, a word of g << 32 | h halves the traffic. Since h is never
+// negative, such words can be added as they are.
+__device__ __forceinline__ int words_per_bin(const Node& node, const Scale& scale) {
+  return node.rows <= ROWS_PER_FLUSH && scale.limbs == 1 ? 1 : 2;
+}
+
+// The start of a kept histogram in `Histograms::kept`.
+__device__ __forceinline__ i64 slot_start(const Histograms& histograms, int depth, int slot) {
+  return (i64(depth & 1) * histograms.n_slots + slot) * (histograms.size / 2);
+}
 
 __device__ __forceinline__ i64* entries_of(const Segments& segments, int depth, int output) {
   return segments.entries + (i64(depth & 1) * segments.n_outputs + output) * segments.n_rows;

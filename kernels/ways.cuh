@@ -1,5 +1,21 @@
 // The way that a binned row takes at a branch.
 
+// The codes of one byte feature, in the row-major copy or in the column-major one.
+struct ByteCodes {
+  const u8* first;
+  u32 stride;
+
+  __device__ __forceinline__ int operator[](u32 row) const {
+    return __ldg(first + u64(row) * stride);
+  }
+};
+
+__device__ __forceinline__ ByteCodes byte_codes(const Bins& bins, int home, bool by_row) {
+  if (!by_row) return {bins.columns + home * bins.n_rows, 1};
+  const int column = home & (bins.width - 1);
+  return {bins.rows + (home - column) * bins.n_rows + column, u32(bins.width)};
+}
+
 __device__ __forceinline__ int ragged_code(const Bins& bins, const Ragged& ragged, int position,
                                            i64 row) {
   if (!bins.sparse_starts) return __ldg(bins.short_columns + position * bins.n_rows + row);

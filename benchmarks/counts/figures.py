@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from benchmarks.counts.recording import Launches, Recording, record, waits_per_round
+from benchmarks.counts.recording import Recording, record, waits_per_round
 from benchmarks.counts.shapes import Shape, Shrinkage
 from benchmarks.gpu_check import floors
 from benchmarks.gpu_check.floors import CODE, ENTRY, LABEL, MARGIN, Growth
@@ -22,7 +22,6 @@ BY_TILES = {"moved", "left_rows"}  # only the atomics on them
 HISTOGRAMS = ("build_histograms", "search_splits")
 PARTITION = ("partition_rows",)
 GRADIENTS = ("measure_gradients", "quantise_gradients", "add_leaves", "normalise")
-PER_GROUP = ("bin_bytes", *HISTOGRAMS)  # these do all their work once for each group of features
 FLOAT32 = 4
 
 
@@ -56,15 +55,16 @@ def _size_factor(array: str, by: Shrinkage) -> float:
 
 
 def _traffic_factor(kernel: str, array: str, by: Shrinkage) -> float:
-    features = by.features if kernel in PER_GROUP or array in BY_GROUPS else 1
+    """Histograms do all their work once for each group of features, and the others only once."""
+    features = by.features if kernel in HISTOGRAMS or array in BY_GROUPS else 1
     return features * _size_factor(array, by._replace(features=1))
 
 
-def _bytes(recording: Recording, launches: Launches, by: Shrinkage, of: Container[str]) -> float:
+def _bytes(recording: Recording, by: Shrinkage, of: Container[str]) -> float:
     return float(
         sum(
             traffic.bytes * _traffic_factor(kernel, recording.arrays[traffic.address].name, by)
-            for kernel, all_traffic in launches
+            for kernel, all_traffic in recording.round
             for traffic in all_traffic
             if kernel in of and not traffic.is_shared
         )
@@ -76,7 +76,7 @@ def _moved_bytes(recording: Recording, shape: Shape, growth: Growth) -> dict[str
 
     def figure(kernels: Container[str]) -> Figure:
         floor = sum(size for names, size in least.items() if names[0] in kernels)
-        return Figure(_bytes(recording, recording.round, shape.shrinkage, kernels), floor)
+        return Figure(_bytes(recording, shape.shrinkage, kernels), floor)
 
     return {
         "bytes moved": figure({kernel for kernel, _ in recording.round}),
@@ -91,7 +91,8 @@ def _atomics(recording: Recording, shape: Shape, growth: Growth) -> dict[str, Fi
     for kernel, all_traffic in recording.round:
         for traffic in all_traffic:
             if traffic.is_shared:
-                in_shared += traffic.atomics * by.rows * by.features
+                padding = traffic.idle_atomics  # fills each job's last step, whatever its rows
+                in_shared += ((traffic.atomics - padding) * by.rows + padding) * by.features
             else:
                 array = recording.arrays[traffic.address].name
                 factor = by.rows if array in BY_TILES else _traffic_factor(kernel, array, by)
@@ -114,11 +115,7 @@ def _per_fit(recording: Recording, shape: Shape) -> dict[str, Figure]:
         for address, size in recording.uploads
     )
     needed = n_cells * CODE + shape.n_rows * (LABEL + shape.n_outputs * (MARGIN + ENTRY))
-    (least_binning,) = floors.binning_bytes(n_cells, FLOAT32).values()
     return {
         "bytes held": Figure(held, needed),
         "bytes uploaded": Figure(uploaded, (n_cells + shape.n_rows) * FLOAT32),
-        "bytes of binning": Figure(
-            _bytes(recording, recording.binning, by, PER_GROUP), least_binning
-        ),
     }

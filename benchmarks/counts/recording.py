@@ -12,7 +12,7 @@ from unittest import mock
 from benchmarks.case import Table
 from benchmarks.counts.shapes import MULTIPROCESSORS, Shrinkage
 from gpuboost import Dataset
-from gpuboost.backends.cuda import ingest, state
+from gpuboost.backends.cuda import ingest, state, tables
 from gpuboost.backends.cuda.backend import CudaBackend
 from gpuboost.backends.cuda.gpu import Gpu
 from gpuboost.backends.cuda.launch import Launch
@@ -24,8 +24,6 @@ from gpuboost.run import Run, open_run
 _ROW_LIMITS = re.compile(r"\b(ROWS_PER_FLUSH|MIN_STRETCH) = (\d+);")
 _USING_ROW_LIMITS = ("plan_histograms", "build_histograms", "search_splits")
 
-Launches = list[tuple[str, list[Any]]]  # see Simulator.traffic
-
 
 class Named(NamedTuple):
     name: str  # of the argument or struct field by which kernels know it
@@ -34,8 +32,7 @@ class Named(NamedTuple):
 
 class Recording(NamedTuple):
     forest: Forest
-    binning: Launches
-    round: Launches  # from a choice of scales to the next, so that margins are updated once
+    round: list[tuple[str, list[Any]]]  # Simulator.traffic, from one choice of scales to the next
     arrays: dict[int, Named]  # by device address
     device_bytes: int
     uploads: list[tuple[int, int]]  # see Simulator.uploads
@@ -58,9 +55,8 @@ def record(table: Table, params: Mapping[str, Any], shrinkage: Shrinkage) -> Rec
         stop = mock.patch.object(CudaBackend, "quantise_gradients", side_effect=_RoundEndedError)
         with stop, contextlib.suppress(_RoundEndedError):
             run.advance(1)
-    binning = [launch for launch in simulator.traffic if launch[0] == "bin_bytes"]
     round_ = simulator.traffic[simulator.launches.index("choose_scales") :]
-    return Recording(forest, binning, round_, arrays, held, uploads)
+    return Recording(forest, round_, arrays, held, uploads)
 
 
 def waits_per_round(table: Table, params: Mapping[str, Any]) -> float:
@@ -92,7 +88,7 @@ def _simulated(**options: Any) -> Iterator[Any]:
 def _shrunk(shrinkage: Shrinkage, arrays: dict[int, Named]) -> Iterator[None]:
     """Divide every limit on rows, so that jobs take the paths that they take at full size."""
     rows, features, bins = shrinkage
-    plain_bind = Gpu.bind
+    plain_bind, row_blocks = Gpu.bind, Gpu.row_blocks
 
     def bind(gpu: Gpu, source: str, name: str, /, *shape: Any, **arguments: Any) -> Launch:
         arrays.update(_arrays_among(arguments))
@@ -105,6 +101,8 @@ def _shrunk(shrinkage: Shrinkage, arrays: dict[int, Named]) -> Iterator[None]:
     with (
         mock.patch.multiple(state, KEEP_CELLS_PER_BIN=keeping, **limits),
         mock.patch.object(ingest, "CHUNK_BYTES", round(ingest.CHUNK_BYTES / rows / features)),
+        mock.patch.object(Gpu, "row_blocks", lambda gpu, n_rows: row_blocks(gpu, n_rows * rows)),
+        mock.patch.object(tables, "MAX_COLUMNS", tables.MAX_COLUMNS / features),
         mock.patch.object(Gpu, "bind", bind),
     ):
         yield

@@ -88,11 +88,6 @@ def growth_bytes(growth: Growth, n_features: int, max_bin: int) -> Floors:
     }
 
 
-def binning_bytes(n_cells: int, itemsize: int) -> Floors:
-    """Codes are stored by row and by column."""
-    return {("bin_bytes",): n_cells * (itemsize + 2 * CODE)}
-
-
 def least_bytes(booster: Booster, X: Array, params: Mapping[str, Any]) -> Floors:
     """For a plain fit of one output. The card decides how two kernels divide the histograms."""
     forest = booster.forest
@@ -100,7 +95,7 @@ def least_bytes(booster: Booster, X: Array, params: Mapping[str, Any]) -> Floors
     growth = growth._replace(steps=growth.steps[:-1])  # no gradients follow the last tree
     n_used = len(np.unique(forest.nodes["feature"][~forest.is_leaf]))
     return {
-        **binning_bytes(X.size, X.itemsize),
+        ("bin_bytes",): X.size * (X.itemsize + CODE),
         **growth_bytes(growth, X.shape[1], params["max_bin"]),
         ("predict_chunk",): len(X) * (n_used * X.itemsize + MARGIN),
     }

@@ -35,6 +35,7 @@ class Traffic(ctypes.Structure):
         ("is_shared", c_bool),
         ("bytes", c_uint64),
         ("atomics", c_uint64),
+        ("idle_atomics", c_uint64),
     )
 
 

@@ -80,15 +80,21 @@ class CudaBackend:
         code = source.gradient_source(self.scorer.gradient_source)
         bind = functools.partial(gpu.bind, code, trees=state.trees)
 
-        def bind_walk(name: str, table: DeviceTable, **more: Any) -> Launch:
-            grid = (gpu.row_blocks(table.bins["n_rows"]), n_outputs)
+        def bind_walk(name: str, table: DeviceTable, height: int, **more: Any) -> Launch:
+            grid = (gpu.row_blocks(table.bins["n_rows"]), height)
             arrays = {"bins": table.bins, "ragged": tables.ragged, "margins": table.margins}
             return bind(name, grid, ROW_THREADS, **arrays, **more)
 
-        self._add_leaves = [bind_walk("add_leaves", table) for table in tables.all]
+        def bind_leaves(table: DeviceTable) -> Launch:
+            # Outputs get blocks of their own only as far as the rows leave the card idle.
+            n_rows = table.bins["n_rows"]
+            height = gpu.row_blocks(n_rows * n_outputs) // gpu.row_blocks(n_rows)
+            return bind_walk("add_leaves", table, height, n_outputs=n_outputs)
+
+        self._add_leaves = list(map(bind_leaves, tables.all))
         scales = {"magnitudes": state.magnitudes, "settings": self._problem.settings}
         self._measure = bind_walk(
-            "measure_gradients", tables.all[0], adds_leaves=0, targets=targets, **scales
+            "measure_gradients", tables.all[0], n_outputs, adds_leaves=0, targets=targets, **scales
         )
         bind = functools.partial(bind, segments=state.segments, settings=self._problem.settings)
         self._scale = bind(

@@ -14,7 +14,7 @@ from gpuboost.collective import Collective
 from gpuboost.tree.quantisation import MAX_LIMBS, PROBES, ROWS_PER_FLUSH
 from gpuboost.tree.records import Candidate, Job
 
-# Storing a bin and reading it back moves 32 bytes, and adding a cell to it moves about 2.
+# Storing a word of a bin and reading it back moves 16 bytes, and adding a cell to it about 1.
 KEEP_CELLS_PER_BIN = 16
 HISTOGRAM_SHARE = 8  # kept and ragged histograms each take at most this fraction of what is left
 RAGGED_POOL_BYTES = 1 << 30
@@ -97,7 +97,9 @@ class State:
         # A cluster's processes must agree on their jobs and batches, whatever memory each has.
         budget = max(min(collective.gather(gpu.spare_bytes)), 0) // HISTOGRAM_SHARE
         self.keep_rows = self._problem.keep_rows(KEEP_CELLS_PER_BIN)
-        self.n_slots = capacity.slots(self.keep_rows, 8 * (byte_size + ragged_size), budget)
+        # A slot holds one word of each bin, and a node needs `keep_rows` rows for each slot.
+        n_kept = capacity.slots(self.keep_rows, 8 * (byte_size + ragged_size), budget)
+        self.n_slots = min(2 * n_kept, capacity.all_rows // self.keep_rows)
         affordable = max(min(budget, RAGGED_POOL_BYTES) // max(8 * ragged_size, 1), 1)
         if distributed:
             affordable = capacity.pools(0, 8 * ragged_size, distributed)[1]
@@ -105,7 +107,7 @@ class State:
         def declare(size: int, n_pools: int, more: int) -> dict[str, Any]:
             return {
                 "sums": gpu.zeros(n_pools * size + more, np.int64),
-                "kept": gpu.zeros(2 * self.n_slots * size, np.int64),
+                "kept": gpu.zeros(2 * self.n_slots * (size // 2), np.int64),
                 "size": size,
                 "n_pools": n_pools,
                 "n_slots": self.n_slots,

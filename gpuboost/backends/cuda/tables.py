@@ -23,6 +23,9 @@ from gpuboost.threads import Pool
 RUN_BINS, RUN_FEATURES = 8192, 64  # the most that one block of search_ragged takes
 MAX_GRID_HEIGHT = 65535
 ORDERS_IN_FLIGHT = 32
+# A column-major copy saves a partition up to 31 bytes a row. Beside the histograms of more byte
+# features than this, that is too little to double the memory for.
+MAX_COLUMNS = 1024
 
 
 class DeviceTable(NamedTuple):
@@ -123,6 +126,8 @@ class Tables:
     def _declare_table(self, table: Table, is_training: bool) -> DeviceTable:
         gpu, n_rows = self._gpu, len(table.features)
         n_bytes = self._whole["features"].size * n_rows
+        n_features = len(self._layout.bytes)
+        has_columns = is_training and (self._packs or n_features <= MAX_COLUMNS)
         n_shorts = len(self._layout.ragged.features) * n_rows
         starts, cells = absent(np.int64), absent(np.uint32)
         if isinstance(table.features, SparseTable):
@@ -131,7 +136,7 @@ class Tables:
             starts, cells, n_shorts = gpu.constant(rows.starts), gpu.constant(rows.cells), 0
         bins = {
             "rows": gpu.zeros(0 if is_training and self._packs else n_bytes, np.uint8),
-            "columns": gpu.zeros(n_bytes if is_training else 0, np.uint8),
+            "columns": gpu.zeros(n_features * n_rows if has_columns else 0, np.uint8),
             "short_rows": gpu.zeros(n_shorts if is_training else 0, np.uint16),
             "short_columns": gpu.zeros(n_shorts, np.uint16),
             "sparse_starts": starts,

@@ -6,8 +6,8 @@ import re
 import numpy as np
 import pytest
 
-from gpuboost import Dataset
-from gpuboost.backends.cuda import source, state
+from gpuboost import Dataset, train
+from gpuboost.backends.cuda import source, state, tables
 from gpuboost.backends.cuda.gpu import open_gpu
 from gpuboost.backends.cuda.scoring.modules import scoring_source
 from gpuboost.devices import find_card
@@ -57,6 +57,24 @@ def test_a_tree_takes_few_launches_and_never_waits(simulate):
     one_tree = simulator.log[starts[1] : starts[2]]
     assert len(one_tree) <= 48
     assert set(one_tree) - KERNELS == {"copy"}
+
+
+def test_a_very_wide_table_is_stored_only_by_row(cuda, monkeypatch):
+    monkeypatch.setattr(tables, "MAX_COLUMNS", 32)
+    X, y = make_table("binary", 600, 40, missing=0.1)
+    for params in ({}, {"colsample_bytree": 0.5}):
+        found, expected = (fit("binary", X, y, device=d, **params) for d in (cuda, "cpu"))
+        assert found.fingerprint == expected.fingerprint
+
+
+def test_histograms_of_one_word_are_subtracted_from_those_of_two(cuda):
+    rng = np.random.default_rng(0)
+    X = np.column_stack([rng.normal(size=70_000), rng.integers(9, size=70_000)])
+    data = Dataset(X, X[:, 0] + X[:, 1] % 3, feature_types=["q", "c"])
+    params = {"max_depth": 4, "gradient_limbs": 1}
+    found, expected = (train(params | {"device": d}, data, 1) for d in (cuda, "cpu"))
+    assert set(expected.forest.nodes["feature"].tolist()) >= {0, 1}
+    assert found.fingerprint == expected.fingerprint
 
 
 def test_memory_is_returned_after_success_and_failure(simulate, monkeypatch):

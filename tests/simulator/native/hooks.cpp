@@ -16,8 +16,9 @@ static inline void watch_access(const void* pointer, Size size, Access access, b
   if (launch->counts_traffic) note_traffic(address, size, access, instruction);
 }
 
-void note_atomic(const void* address, Size size) {
+void note_atomic(const void* address, Size size, bool is_idle) {
   watch_access(address, size, Access::atomic, true, CALLER);
+  if (is_idle && launch->counts_traffic) note_idle_atomic(static_cast<const char*>(address));
 }
 
 #define ACCESS_HOOK(access, size)                              \

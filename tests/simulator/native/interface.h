@@ -46,7 +46,7 @@ Word sync_warp(WarpOperation operation, unsigned mask, Word value, unsigned sour
 unsigned current_lane();
 void declare_shared(SharedVariable& variable, Size size, Size alignment);
 char* dynamic_shared();
-void note_atomic(const void* address, Size size);
+void note_atomic(const void* address, Size size, bool is_idle);
 
 }  // namespace simt
 

@@ -73,7 +73,7 @@ struct Swap {
 template <class T, class Update>
 T atomic(T* address, Update update) {
 #ifdef __SANITIZE_THREAD__
-  note_atomic(address, sizeof(T));
+  note_atomic(address, sizeof(T), update(T{}) == T{});
 #endif
   return update_unseen(address, update);
 }
@@ -156,7 +156,9 @@ SIMT_INTEGER_MIN_MAX(long long)
 SIMT_FLOAT_MIN_MAX(float)
 SIMT_FLOAT_MIN_MAX(double)
 
-inline double fabs(double x) { return x == x ? __builtin_fabs(x) : x; }  // abs.f64 keeps a NaN's sign
+inline double fabs(double x) {
+  return x == x ? __builtin_fabs(x) : x;
+}  // abs.f64 keeps a NaN's sign
 inline double floor(double x) { return __builtin_floor(x); }
 inline double sqrt(double x) { return __builtin_sqrt(x); }
 inline float fabs(float x) { return __builtin_fabsf(x); }

@@ -47,6 +47,7 @@ struct Allocation {
 struct Traffic {
   Allocation allocation;
   Word bytes, atomics;
+  Word idle_atomics;  // those among them that add 0
 };
 
 struct SharedAccess {
@@ -109,6 +110,7 @@ void check_access(const char* address, Size size, Access access, bool whole,
 void forget_traffic();
 void start_traffic_phase();
 void note_traffic(const char* address, Size size, Access access, const void* instruction);
+void note_idle_atomic(const char* address);
 
 // banks.cpp
 void forget_shared_accesses();

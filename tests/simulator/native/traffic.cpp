@@ -41,6 +41,8 @@ void forget_traffic() {
 
 void start_traffic_phase() { ++phase; }
 
+void note_idle_atomic(const char* address) { ++find_traffic(address)->idle_atomics; }
+
 void note_traffic(const char* address, Size size, Access access, const void* instruction) {
   Traffic*& traffic = guesses[uintptr_t(instruction) % GUESSES];
   if (!traffic || !traffic->allocation.bytes.holds(address)) traffic = find_traffic(address);

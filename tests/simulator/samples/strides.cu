@@ -1,4 +1,4 @@
-// Shared accesses at a stride that the test chooses.
+// Accesses at a stride that the test chooses.
 
 struct alignas(16) Wide {
   long long low, high;
@@ -22,4 +22,10 @@ extern "C" __global__ void atomics_at_stride(int stride, int rounds) {
   for (int i = threadIdx.x; i < 1024; i += blockDim.x) table[i] = 0;
   __syncthreads();
   for (int round = 0; round < rounds; ++round) atomicAdd(&table[threadIdx.x % 32 * stride], 1);
+}
+
+extern "C" __global__ void gather_around_a_barrier(const int* values, int* output, int stride) {
+  const int before = values[threadIdx.x * stride] + values[(threadIdx.x ^ 1) * stride];
+  __syncthreads();
+  output[blockIdx.x * blockDim.x + threadIdx.x] = before + values[threadIdx.x * stride];
 }
