@@ -22,8 +22,8 @@ def _short(number: float) -> str:
 
 
 def _cell(figure: Figure) -> str:
-    ratio = f" ({figure.count / figure.floor:.2f})" if figure.floor else ""
-    return _short(figure.count) + ratio
+    ratio = f" ({figure.value / figure.floor:.2f})" if figure.floor else ""
+    return _short(figure.value) + ratio
 
 
 def markdown(columns: dict[str, Figures], halved: Sequence[Figures]) -> str:
@@ -31,7 +31,7 @@ def markdown(columns: dict[str, Figures], halved: Sequence[Figures]) -> str:
     lines = [["Scaled count", *columns, "Check"], ["---"] * (len(columns) + 2)]
     for name in halved[0]:
         figures = [column[name] for column in columns.values()]
-        changes = (abs(b[name].count / a.count - 1) for a, b in zip(figures, halved, strict=True))
+        changes = (abs(b[name].value / a.value - 1) for a, b in zip(figures, halved, strict=True))
         lines.append([name, *map(_cell, figures), f"{max(changes):.0%}"])
     return "".join(f"| {' | '.join(line)} |\n" for line in lines)
 

@@ -26,7 +26,7 @@ FLOAT32 = 4
 
 
 class Figure(NamedTuple):
-    count: float
+    value: float
     floor: float
 
 
@@ -42,9 +42,8 @@ def count(shape: Shape, max_depth: int) -> dict[str, Figure]:
         **_moved_bytes(recording, shape, growth),
         **_atomics(recording, shape, growth),
     }
-    per_tree = {
-        name: Figure(*np.divide(figure, shape.n_outputs)) for name, figure in per_round.items()
-    }
+    n_trees = shape.n_outputs
+    per_tree = {name: Figure(f.value / n_trees, f.floor / n_trees) for name, f in per_round.items()}
     return per_tree | _per_fit(recording, shape)
 
 

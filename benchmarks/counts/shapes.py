@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from benchmarks.case import Case
 from benchmarks.cases import tree_params
-from benchmarks.labels import binary_labels, class_labels
+from benchmarks.labels import Labeller, binary_labels, class_labels
 from benchmarks.losses import log_loss
 from benchmarks.synthetic import generated
 from gpuboost.data.layout import BYTE_BINS
@@ -46,7 +46,7 @@ class Shape(NamedTuple):
             reg_lambda=1 / rows,
             min_child_weight=1 / rows,
         )
-        label = binary_labels
+        label: Labeller = binary_labels
         if self.n_outputs > 1:
             params |= {"objective": "multi:softprob", "num_class": self.n_outputs}
             label = class_labels(self.n_outputs)

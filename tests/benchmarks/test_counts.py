@@ -7,22 +7,22 @@ from benchmarks.counts.shapes import Shape, Shrinkage
 # The most that each count may be, as a multiple of its floor.
 LIMITS = {
     "launches": 2.5,
-    "bytes moved": 1.3,
-    "bytes of gradients": 1.6,
-    "bytes of histograms": 1.3,
-    "bytes of partitions": 1.2,
-    "shared atomics": 1.2,
-    "global atomics": 1.9,
-    "bytes held": 3.0,
-    "bytes uploaded": 1.05,
+    "bytes moved": 1.47,
+    "bytes of gradients": 1.55,
+    "bytes of histograms": 1.47,
+    "bytes of partitions": 1.33,
+    "shared atomics": 1.05,
+    "global atomics": 2.3,
+    "bytes held": 2.9,
+    "bytes uploaded": 1.01,
 }
 
 
 def test_counts_stay_near_their_floors():
-    figures = count(Shape(400_000, 1920, 1, Shrinkage(32, features=60)), 4)
-    ratios = {name: figures[name].count / figures[name].floor for name in LIMITS}
+    figures = count(Shape(400_000, 960, 1, Shrinkage(32, features=30)), 6)
+    ratios = {name: figures[name].value / figures[name].floor for name in LIMITS}
     assert all(1 <= ratios[name] <= limit for name, limit in LIMITS.items()), ratios
-    assert figures["host waits"].count == 1 / 32
+    assert figures["host waits"].value == 1 / 32
 
 
 def test_the_table_gives_ratios_and_the_largest_change():

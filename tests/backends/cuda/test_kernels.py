@@ -54,7 +54,8 @@ def test_a_tree_takes_few_launches_and_never_waits(simulate):
     booster = fit("binary", *make_table("binary", 8000, 28), max_depth=8, device="cuda")
     assert booster.forest.depths.tolist() == [8, 8, 8]
     starts = [i for i, call in enumerate(simulator.log) if call == "measure_gradients"]
-    one_tree = simulator.log[starts[1] : starts[2]]
+    one_tree = simulator.log[starts[1] : simulator.log.index("copy", starts[1]) + 1]
+    assert one_tree.count("choose_splits") == 8  # so the copy is the one that sets the tree aside
     assert len(one_tree) <= 48
     assert set(one_tree) - KERNELS == {"copy"}
 
