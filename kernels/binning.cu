@@ -48,7 +48,8 @@ __device__ __forceinline__ void store_word(const Bins& bins, int group, i64 row,
   *reinterpret_cast<u32*>(place) = codes[0] | codes[1] << 8 | codes[2] << 16 | codes[3] << 24;
 }
 
-extern "C" __global__ void __launch_bounds__(ROW_THREADS, ROW_BLOCKS)
+// Four searches side by side need more registers than ROW_BLOCKS would leave.
+extern "C" __global__ void __launch_bounds__(ROW_THREADS, 3)
     bin_bytes(Chunk chunk, const i64* edges, const i64* edge_starts, Layout layout, Bins bins) {
   for_own_words(chunk.n_rows, layout, [&](int group, i64 chunk_row, int column) {
     const int position = group * layout.width + column;
@@ -56,10 +57,9 @@ extern "C" __global__ void __launch_bounds__(ROW_THREADS, ROW_BLOCKS)
     u32 codes[4];
     find_codes(chunk, chunk_row, layout.features + position, edges, edge_starts, codes);
     if (bins.rows) store_word(bins, group, row, column, codes);
-    if (!bins.columns) return;
 #pragma unroll
     for (int j = 0; j < 4; ++j)
-      if (__ldg(layout.features + position + j) != NONE)
+      if (position + j < bins.n_columns)
         bins.columns[(position + j) * bins.n_rows + row] = u8(codes[j]);
   });
 }

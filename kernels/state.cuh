@@ -46,6 +46,7 @@ struct Bins {
   const u32* sparse_cells;   // [entry]: offset of the position + code
   i64 n_rows;
   i32 width;
+  i32 n_columns;  // which leave out the last group's padding
 };
 
 // What a node may do with a feature.

@@ -127,7 +127,7 @@ class Tables:
         gpu, n_rows = self._gpu, len(table.features)
         n_bytes = self._whole["features"].size * n_rows
         n_features = len(self._layout.bytes)
-        has_columns = is_training and (self._packs or n_features <= MAX_COLUMNS)
+        n_columns = n_features if is_training and (self._packs or n_features <= MAX_COLUMNS) else 0
         n_shorts = len(self._layout.ragged.features) * n_rows
         starts, cells = absent(np.int64), absent(np.uint32)
         if isinstance(table.features, SparseTable):
@@ -136,13 +136,14 @@ class Tables:
             starts, cells, n_shorts = gpu.constant(rows.starts), gpu.constant(rows.cells), 0
         bins = {
             "rows": gpu.zeros(0 if is_training and self._packs else n_bytes, np.uint8),
-            "columns": gpu.zeros(n_features * n_rows if has_columns else 0, np.uint8),
+            "columns": gpu.zeros(n_columns * n_rows, np.uint8),
             "short_rows": gpu.zeros(n_shorts if is_training else 0, np.uint16),
             "short_columns": gpu.zeros(n_shorts, np.uint16),
             "sparse_starts": starts,
             "sparse_cells": cells,
             "n_rows": n_rows,
             "width": self._whole["width"],
+            "n_columns": n_columns,
         }
         if table.margins is not None:
             return DeviceTable(bins, gpu.constant(table.margins))
