@@ -1,11 +1,15 @@
-"""The type of host arrays. Shapes and dtypes are documented where an array is declared."""
+"""Host arrays. Shapes and dtypes are documented where an array is declared."""
 
+import math
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 Array = np.ndarray[Any, Any]
+
+CACHE_LINE = 64  # bytes
 
 
 def read_only(array: Array) -> Array:
@@ -19,3 +23,10 @@ def starts_of(sizes: Array | Sequence[int]) -> Array:
     starts = np.zeros(len(sizes) + 1, np.int64)
     np.cumsum(sizes, dtype=np.int64, out=starts[1:])
     return starts
+
+
+def aligned_empty(shape: tuple[int, ...], dtype: DTypeLike) -> Array:
+    """An array that starts a cache line, so that no vector straddles two."""
+    n_bytes = math.prod(shape) * np.dtype(dtype).itemsize
+    memory = np.empty(n_bytes + CACHE_LINE, np.uint8)
+    return memory[-memory.ctypes.data % CACHE_LINE :][:n_bytes].view(dtype).reshape(shape)

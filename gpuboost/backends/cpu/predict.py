@@ -4,13 +4,12 @@ A thread takes a block of rows, whose keys fit its L2 cache, and walks it down a
 a time, so that a tile of keys stays in L1.
 """
 
-import math
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from gpuboost.arrays import Array, read_only, starts_of
+from gpuboost.arrays import Array, aligned_empty, read_only, starts_of
 from gpuboost.backends.cpu.predict_narrow import Gaps, narrow
 from gpuboost.backends.cpu.predict_tiles import find_leaves, key_of
 from gpuboost.backends.cpu.predict_top import TILE_ROWS
@@ -26,7 +25,6 @@ from gpuboost.threads import Pool, claim
 BLOCK_BYTES = 1 << 18
 GROUP_NODES = 8192
 SLICE_WORK = 1e8  # the nanoseconds that a thread stays in compiled code, where Ctrl-C must wait
-_CACHE_LINE = 64
 _ROOM_APART = 1024  # elements, so that no prefetcher takes another thread's lines
 
 
@@ -88,16 +86,9 @@ def _make_room(n_slots: int, dtype: np.dtype[Any], n_rows: int, threads: int) ->
     key, blocks = np.dtype(key_type(dtype)), 4 * threads if threads > 1 else 1
     fitting = BLOCK_BYTES // (n_slots * TILE_ROWS * key.itemsize)
     n_tiles = max(min(fitting, -(-n_rows // (blocks * TILE_ROWS))), 1)
-    tiles = _aligned((threads, n_tiles, n_slots * TILE_ROWS), key)
-    dtypes = (dtype, np.dtype(np.float64), np.dtype(np.uint32))
-    return _Room(tiles, *(_aligned((threads, _ROOM_APART), each) for each in dtypes))
-
-
-def _aligned(shape: tuple[int, ...], dtype: np.dtype[Any]) -> Array:
-    """An array that starts a cache line, so that no vector straddles two."""
-    n_bytes = math.prod(shape) * dtype.itemsize
-    memory = np.empty(n_bytes + _CACHE_LINE, np.uint8)
-    return memory[-memory.ctypes.data % _CACHE_LINE :][:n_bytes].view(dtype).reshape(shape)
+    tiles = aligned_empty((threads, n_tiles, n_slots * TILE_ROWS), key)
+    dtypes = (dtype, np.float64, np.uint32)
+    return _Room(tiles, *(aligned_empty((threads, _ROOM_APART), each) for each in dtypes))
 
 
 @step
