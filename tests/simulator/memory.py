@@ -24,11 +24,11 @@ _abandoned: list[tuple[Allocations, Allocations]] = []
 
 
 class Memory:
-    def __init__(self, queues: Queues, capacity: int) -> None:
+    def __init__(self, queues: Queues, capacity: int, lists_uploads: bool) -> None:
         _release_abandoned()
         self.capacity = capacity
         self.uploads: list[tuple[int, int]] = []
-        self._queues = queues
+        self._queues, self._lists_uploads = queues, lists_uploads
         self._device: Allocations = {}
         self._pinned: Allocations = {}
         self._freed_pinned: Allocations = {}
@@ -89,7 +89,8 @@ class Memory:
         waits = False
         if kind == HOST_TO_DEVICE:
             self._require_device(dst, size)
-            self.uploads.append((dst, size))
+            if self._lists_uploads:
+                self.uploads.append((dst, size))
             if self._is_pageable(src, size):
                 source = bytes((ctypes.c_char * size).from_address(src))
         elif kind == DEVICE_TO_HOST:

@@ -56,7 +56,7 @@ class Simulator:
     ) -> None:
         self.log: list[str] = []
         queues = Queues(self.log)
-        self._memory = Memory(queues, memory_bytes)
+        self._memory = Memory(queues, memory_bytes, lists_uploads=counts_traffic)
         executor = Executor(queues, check_races, counts_traffic, order, shared_bytes)
         cards = Cards(tuple(bus_ids), multiprocessors, shared_bytes, self._memory, queues)
         self.shared_access, self.traffic = executor.shared_access, executor.traffic
@@ -88,7 +88,7 @@ class Simulator:
 
     @property
     def uploads(self) -> list[tuple[int, int]]:
-        """The device address and the size of each copy from the host."""
+        """With `counts_traffic`, the device address and the size of each copy from the host."""
         return self._memory.uploads
 
     @property
