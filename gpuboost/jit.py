@@ -12,20 +12,25 @@ from typing import Any, TypeVar, cast
 import numpy as np
 from llvmlite import ir
 from numba import njit, types
-from numba.extending import intrinsic, register_jitable
+from numba.core import event
+from numba.extending import intrinsic, lower_builtin, type_callable
+
+from gpuboost.compiling import Watcher
 
 F = TypeVar("F", bound=Callable[..., Any])
 
 # Loops do not allocate. Without Numba's runtime they also count no references to array views.
 _OPTIONS = {"error_model": "numpy", "_nrt": False}
 
-# Numba compiles a step again for each type of integer, and for each constant, unless it is widened.
+# Numba turns a sum of signed and unsigned integers, or a variable that holds both, into a float.
 signed = cast(Callable[[Any], int], np.int64)
 # An unsigned index spares the check for negative ones, which is slow and prevents vectorising.
 unsigned = cast(Callable[[Any], int], np.uint64)
 
 
 _PACKAGE = Path(__file__).parent
+
+event.register("numba:compile", Watcher())
 
 
 @functools.cache
@@ -93,12 +98,30 @@ def repeated(compiled: F) -> F:
     return cast(F, call)
 
 
-def step(function: F) -> F:
-    """Compile a function that only loops and other steps call."""
-    return cast(F, register_jitable(no_cfunc_wrapper=True, **_OPTIONS)(function))
+def step(function: F, *, inline: bool = False) -> F:
+    """Let compiled code call a function, which stays a plain one for Python.
+
+    Numba's own `register_jitable` would compile it again for each kind of caller, and for int32
+    arguments. Here they are widened.
+    """
+    options = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True, "forceinline": inline}
+    compiled = functools.cache(lambda: njit(**options, **_OPTIONS)(function))
+
+    @functools.wraps(function)
+    def typer(*args: Any) -> Any:
+        plain = tuple(types.int64 if arg == types.int32 else types.unliteral(arg) for arg in args)
+        compiled().compile(plain)
+        return compiled().overloads[plain].signature
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return context.get_function(types.Dispatcher(compiled()), signature)(builder, args)
+
+    type_callable(function)(lambda context: typer)
+    lower_builtin(function, types.VarArg(types.Any))(generate)
+    return function
 
 
-def _address(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+def element_address(context: Any, builder: Any, signature: Any, args: Any) -> Any:
     """The address of element args[1] of the contiguous array args[0]."""
     data = context.make_array(signature.args[0])(context, builder, args[0]).data
     return builder.gep(data, [args[1]])
@@ -109,7 +132,7 @@ def _prefetch(typing_context: Any, array: Any, index: Any) -> Any:
         pointer, int32 = ir.IntType(8).as_pointer(), ir.IntType(32)
         prototype = ir.FunctionType(ir.VoidType(), [pointer, int32, int32, int32])
         function = builder.module.declare_intrinsic("llvm.prefetch", [pointer], prototype)
-        address = builder.bitcast(_address(context, builder, signature, args), pointer)
+        address = builder.bitcast(element_address(context, builder, signature, args), pointer)
         builder.call(function, [address, int32(0), int32(3), int32(1)])  # read, keep, data
 
     return types.void(array, types.int64), generate
@@ -117,7 +140,7 @@ def _prefetch(typing_context: Any, array: Any, index: Any) -> Any:
 
 def _load(typing_context: Any, array: Any, index: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        address = _address(context, builder, signature, args)
+        address = element_address(context, builder, signature, args)
         return builder.load_atomic(address, "seq_cst", 8)
 
     return types.int64(array, types.int64), generate
@@ -126,7 +149,7 @@ def _load(typing_context: Any, array: Any, index: Any) -> Any:
 def _atomic(operation: str) -> Any:
     def declare(typing_context: Any, array: Any, index: Any, value: Any) -> Any:
         def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-            address = _address(context, builder, signature, args)
+            address = element_address(context, builder, signature, args)
             return builder.atomic_rmw(operation, address, args[2], "seq_cst")
 
         return types.int64(array, types.int64, types.int64), generate

@@ -115,7 +115,9 @@ class Run:
             params=self._params.plain(),
             evals_result=curves_of(self.scores),
             best_iteration=None if best is None else self.first_round + best,
-            best_score=None if best is None else watched_score(self.scores[best]),
+            best_score=watched_score(self.scores[best])
+            if best is not None and self._eval_names
+            else None,
             float64_features=tuple(
                 sorted(fine.union(self._given.float64_features if self._given else ()))
             ),

@@ -1,31 +1,31 @@
 """A pool of plain threads for compiled loops. Unlike OpenMP's, it is safe after `fork`."""
 
-import contextlib
 import functools
 import os
 import threading
-import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor, wait
-from queue import Empty, SimpleQueue
+from queue import SimpleQueue
 from typing import Any, Self
 
 import joblib
 import numpy as np
 
 from gpuboost.arrays import Array
-from gpuboost.jit import atomic_add, atomic_exchange, atomic_load, loop, step, yield_core
+from gpuboost.calls import NEXT, NO_TASK, Call, call_again, run_alone
+from gpuboost.calls import claim as claim
+from gpuboost.jit import atomic_add, atomic_exchange, atomic_load, loop, yield_core
 
-_WORK_PER_THREAD = 20_000  # the nanoseconds of work that pay for one more thread
+_WORK_PER_THREAD = 10_000  # the nanoseconds of work that pay for one more thread
+_WORK_PER_FUTURE = 100_000  # and for one that runs Python
 _SPINS = 2000  # about half a millisecond
-_NAP_SECONDS = 1e-4
 _LONG_WORK = 50_000_000  # estimates can be several times too low
 _LISTEN_SECONDS = 0.1
-_NO_TASK = 1 << 62
 
-# The elements of `tasks`: the next task; the number of the job that is posted, and of the one that
-# helpers may join; the threads that it wants, or -1 at the end; and the helpers inside it.
-_NEXT, _POSTED, _OPEN, _WANTED, _INSIDE, _SLOTS = 0, 8, 16, 17, 24, 32
+# The elements of a pool's board: the number of the job that helpers may join, or 0; its call; the
+# threads that it wants; the last job's number; whether the pool has ended; the helpers inside the
+# job; and whether it failed in one.
+_OPEN, _CALL, _WANTED, _LAST, _ENDED, _INSIDE, _FAILED, _SLOTS = 0, 1, 2, 3, 4, 16, 17, 24
 
 
 def count_threads(n_jobs: int | None) -> int:
@@ -39,57 +39,33 @@ def count_threads(n_jobs: int | None) -> int:
     return max(1, cores + 1 + (n_jobs or -1))
 
 
-@step
-def claim(tasks: Array, stop: int, stride: int) -> Iterator[int]:
-    """Yield this thread's share of `range(0, stop, stride)`: whatever is next when it is free.
-
-    The first call opens the job to the helpers. By then the caller has let go of the GIL, which
-    they need for a moment to enter the loop.
-    """
-    job = atomic_exchange(tasks, _POSTED, 0)
-    if job:
-        atomic_exchange(tasks, _OPEN, job)
-    task = atomic_add(tasks, _NEXT, stride)
-    while task < stop:
-        yield task
-        task = atomic_add(tasks, _NEXT, stride)
+@loop
+def _lead(board: Array, call: int) -> bool:
+    """Open a job, work on it, and wait for the helpers that joined. Returns whether it failed."""
+    board[_CALL], board[_LAST] = call, board[_LAST] + 1
+    atomic_exchange(board, _OPEN, board[_LAST])
+    failed = call_again(call, 0)
+    atomic_exchange(board, _OPEN, 0)
+    while atomic_load(board, _INSIDE):
+        yield_core()
+    return bool(atomic_exchange(board, _FAILED, 0)) | failed
 
 
 @loop
-def _join_next(tasks: Array, thread: int, last_job: int, is_inside: bool) -> int:
-    """Leave the last job, and spin for a later one. Returns its number, or 0 after a while."""
-    if is_inside:
-        atomic_add(tasks, _INSIDE, -1)
-    for _ in range(_SPINS):
-        job = atomic_load(tasks, _OPEN)
-        if job > last_job and thread < tasks[_WANTED]:
-            atomic_add(tasks, _INSIDE, 1)
-            if atomic_load(tasks, _OPEN) == job:
-                return job
-            atomic_add(tasks, _INSIDE, -1)
-        if tasks[_WANTED] < 0:
-            break
-        yield_core()
-    return 0
-
-
-@loop
-def _close(tasks: Array) -> bool:
-    """Admit no more helpers, and spin for a while until those inside have left."""
-    atomic_exchange(tasks, _POSTED, 0)
-    atomic_exchange(tasks, _OPEN, 0)
-    for _ in range(_SPINS):
-        if atomic_load(tasks, _INSIDE) == 0:
-            return True
-        yield_core()
-    return False
-
-
-class _Helper(threading.Thread):
-    def __init__(self, number: int, serve: Callable[["_Helper"], None]) -> None:
-        super().__init__(target=serve, args=(self,), name=f"gpuboost-{number}", daemon=True)
-        self.number, self.is_asleep = number, False
-        self.alarm: SimpleQueue[None] = SimpleQueue()
+def _help(board: Array, thread: int) -> None:
+    """Join each job that wants this thread, until there has been none for a while."""
+    last_job = spins = 0
+    while spins < _SPINS and not board[_ENDED]:
+        job = atomic_load(board, _OPEN)
+        if job > last_job and thread < board[_WANTED]:
+            atomic_add(board, _INSIDE, 1)
+            if atomic_load(board, _OPEN) == job and call_again(board[_CALL], thread):
+                board[_FAILED] = 1
+            atomic_add(board, _INSIDE, -1)
+            last_job, spins = job, 0
+        else:
+            yield_core()
+            spins += 1
 
 
 class Pool:
@@ -101,11 +77,11 @@ class Pool:
 
     def __init__(self, n_jobs: int | None) -> None:
         self._n_jobs = n_jobs
-        self._tasks = np.zeros(_SLOTS, np.int64)
-        self._helpers: list[_Helper] = []
-        self._job_number = 0
-        self._job: tuple[Callable[..., None], tuple[Any, ...]] | None = None
-        self._errors: list[BaseException] = []
+        self._board = np.zeros(_SLOTS, np.int64)
+        self._notes = self._board.data  # quicker to index
+        self._helpers: list[threading.Thread] = []
+        self._sleepers: dict[int, SimpleQueue[None]] = {}
+        self._executor: ThreadPoolExecutor | None = None
 
     @functools.cached_property
     def n_threads(self) -> int:
@@ -113,86 +89,95 @@ class Pool:
 
     def threads_for(self, work: float) -> int:
         """The threads worth using for roughly `work` nanoseconds of computing."""
-        wanted = int(work // _WORK_PER_THREAD)
-        return min(wanted, self.n_threads) if wanted > 1 else 1
+        if work < 2 * _WORK_PER_THREAD:
+            return 1
+        return min(int(work // _WORK_PER_THREAD), self.n_threads)
 
-    def run(self, work: float, function: Callable[..., None], *args: Any) -> None:
-        """Call `function(thread, tasks, *args)` on each thread. It takes its work from `claim`."""
-        self._tasks[_NEXT] = 0
+    def run(self, work: float, function: Call | Callable[..., None], *args: Any) -> None:
+        """Share a threaded loop (see `calls`) among threads. One that recurs should be a `Call`."""
+        threads = self.threads_for(work)
+        if isinstance(function, Call):
+            call = function
+        elif threads == 1 and work < _LONG_WORK:
+            return run_alone(function, *args)
+        else:
+            call = Call(function, *args)
+        call.tasks[NEXT] = 0
         if work < _LONG_WORK:
-            self._share(self.threads_for(work), function, args)
-            return
+            return self._share(call, threads)
         # Compiled code does not see Ctrl-C, so this thread only waits, and withdraws the tasks.
         with ThreadPoolExecutor(1, "gpuboost") as executor:
             try:
-                job = executor.submit(self._share, self.threads_for(work), function, args)
+                job = executor.submit(self._share, call, threads)
                 # An endless wait is deaf once a library, such as polars, handles signals too.
                 while not wait([job], _LISTEN_SECONDS).done:
                     pass
-                job.result()
+                return job.result()
             finally:
-                self._tasks[_NEXT] = _NO_TASK
+                call.tasks[NEXT] = NO_TASK
 
-    def _share(self, threads: int, function: Callable[..., None], args: tuple[Any, ...]) -> None:
-        tasks = self._tasks
-        if threads == 1:
-            function(0, tasks, *args)
-            return
+    def _share(self, call: Call, threads: int) -> None:
+        self._notes[_WANTED] = threads
+        if self._sleepers or len(self._helpers) + 1 < threads:
+            self._wake(threads)
+        failed = _lead(self._board, call.address)
+        self._notes[_WANTED] = 0
+        if failed:
+            raise RuntimeError("a compiled loop raised an exception")
 
-        self._job, self._job_number = (function, args), self._job_number + 1
-        tasks[_WANTED], tasks[_POSTED] = threads, self._job_number
-        while len(self._helpers) + 1 < threads:
-            self._helpers.append(_Helper(len(self._helpers) + 1, self._serve))
-            self._helpers[-1].start()
-        for helper in self._helpers[: threads - 1]:
-            if helper.is_asleep:
-                helper.is_asleep = False
-                helper.alarm.put(None)
-        try:
-            function(0, tasks, *args)
-        finally:
-            while not _close(tasks):
-                time.sleep(_NAP_SECONDS)
-            self._job = None
-        if self._errors:
-            raise self._errors.pop()
+    def _wake(self, threads: int) -> None:
+        for thread in range(1, threads):
+            if thread > len(self._helpers):
+                name = f"gpuboost-{thread}"
+                helper = threading.Thread(None, self._serve, name, (thread,), daemon=True)
+                helper.start()
+                self._helpers.append(helper)
+            elif alarm := self._sleepers.pop(thread, None):
+                alarm.put(None)
 
-    def _serve(self, helper: _Helper) -> None:
-        tasks, last_job, job = self._tasks, 0, 0
-        while (job := _join_next(tasks, helper.number, last_job, job > 0)) or tasks[_WANTED] >= 0:
-            if job and self._job:
-                last_job = job
-                try:
-                    self._job[0](helper.number, tasks, *self._job[1])
-                except BaseException as error:  # raised again by the caller
-                    self._errors.append(error)
-            elif not job:
-                helper.is_asleep = True
-                is_due = (
-                    self._job and self._job_number > last_job and helper.number < tasks[_WANTED]
-                )
-                with contextlib.suppress(Empty):  # a job that is due but not open is compiling
-                    helper.alarm.get(timeout=_NAP_SECONDS if is_due else None)
+    def _serve(self, thread: int) -> None:
+        alarm: SimpleQueue[None] = SimpleQueue()
+        while not self._notes[_ENDED]:
+            self._sleepers.pop(thread, None)
+            _help(self._board, thread)
+            # In this order, a job that the caller is posting now either sees us or is seen.
+            self._sleepers[thread] = alarm
+            if self._notes[_WANTED] <= thread and not self._notes[_ENDED]:
+                alarm.get()
 
     def for_each(self, work: float, function: Callable[[int], object], count: int) -> None:
         """Call the Python function `function(index)` for each index below `count`."""
         indices = iter(range(count))
 
-        def drain(thread: int, tasks: Array) -> None:
-            if thread == 0:
-                tasks[_OPEN], tasks[_POSTED] = tasks[_POSTED], 0
-            for index in indices:
-                if tasks[_NEXT] != _NO_TASK:
+        def drain() -> None:
+            try:
+                for index in indices:
                     function(index)
+            finally:  # after an error or Ctrl-C, the other threads stop too
+                for _ in indices:
+                    pass
 
-        self.run(work if count > 1 else 0, drain)
+        n_others = min(self.threads_for(work * _WORK_PER_THREAD / _WORK_PER_FUTURE), count) - 1
+        if n_others < 1:
+            return drain()
+        self._executor = self._executor or ThreadPoolExecutor(self.n_threads - 1, "gpuboost")
+        others = [self._executor.submit(drain) for _ in range(n_others)]
+        try:
+            drain()
+        finally:
+            wait(started := [other for other in others if not other.cancel()])
+        for other in started:
+            other.result()
+        return None
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *exception: object) -> None:
-        self._tasks[_WANTED] = -1
-        for helper in self._helpers:
-            helper.alarm.put(None)
+        self._notes[_ENDED] = 1
+        for alarm in list(self._sleepers.values()):
+            alarm.put(None)
         for helper in self._helpers:
             helper.join()
+        if self._executor:
+            self._executor.shutdown()

@@ -9,11 +9,13 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 
 import joblib
+import numpy as np
 import pytest
 from numba.core import caching
 
 from gpuboost import jit
-from gpuboost.threads import Pool, count_threads
+from gpuboost.calls import Call
+from gpuboost.threads import Pool, claim, count_threads
 from tests.tables import fit, make_table
 
 X, Y = make_table("binary", 40_000, 20)
@@ -47,20 +49,45 @@ def test_thread_counts(n_jobs, limit, threads, monkeypatch):
     assert count_threads(n_jobs) == threads
 
 
+@jit.loop
+def _meet(thread, tasks, arrivals, failing_thread):
+    """Ends only once each of three threads has taken a task."""
+    for _ in claim(tasks, 3, 1):
+        jit.atomic_add(arrivals, 3, 1)
+        arrivals[thread] += 1
+        while jit.atomic_load(arrivals, 3) % 3:
+            jit.yield_core()
+        if thread == failing_thread:
+            raise KeyError
+
+
 def test_helpers_wake_up_report_errors_and_end():
-    before = threading.active_count()
+    before, arrivals = threading.active_count(), np.zeros(4, np.int64)
+    call = Call(_meet, arrivals, -1)
     with Pool(3) as pool:
         for _ in range(3):
-            everyone = threading.Barrier(3, timeout=60)  # passes only if each thread takes a task
-            pool.for_each(1e9, lambda _, barrier=everyone: barrier.wait(), 3)
-            assert not everyone.broken
+            pool.run(1e6, call)
             time.sleep(0.05)  # long enough to fall asleep
+        assert arrivals.tolist() == [3, 3, 3, 9]
+        for thread in (0, 2):
+            with pytest.raises(RuntimeError, match="compiled loop"):
+                pool.run(1e6, _meet, arrivals, thread)
+        pool.run(1e6, call)
+    assert threading.active_count() == before
 
-        def fail_in_a_helper(_):
-            everyone.wait()
-            if threading.current_thread().name == "gpuboost-2":
-                raise KeyError("lost")
 
+def test_python_tasks_are_shared_and_report_errors():
+    before = threading.active_count()
+    everyone = threading.Barrier(3, timeout=60)  # passes only if each thread takes a task
+
+    def fail_in_a_helper(_):
+        everyone.wait()
+        if threading.current_thread() is not threading.main_thread():
+            raise KeyError("lost")
+
+    with Pool(3) as pool:
+        pool.for_each(1e9, lambda _: everyone.wait(), 3)
+        assert not everyone.broken
         with pytest.raises(KeyError, match="lost"):
             pool.for_each(1e9, fail_in_a_helper, 3)
     assert threading.active_count() == before

@@ -137,14 +137,12 @@ def zeros_to_show(n_rows: int, max_bin: int) -> int:
 
 
 @step
-def find_codes(values: Array, edges: Array, codes: Array) -> None:
-    """Binary searches, all advanced together so that none waits for its own last load.
+def find_codes(values: Array, edges: Array, codes: Array, size: int) -> None:
+    """Move each of the uint64 `codes` up to its value's, which is among the `size` from there on.
 
-    `codes` is uint64. A NaN fails every comparison, and so stays at code 0.
+    These binary searches advance together, so that none waits for its own last load. A NaN fails
+    every comparison, and so stays where it starts.
     """
-    for i in range(len(values)):
-        codes[i] = 0
-    size = len(edges)
     while size > 1:
         half = unsigned(size >> 1)
         for i in range(len(values)):

@@ -58,7 +58,9 @@ def _bin_columns(
             for start in range(columns.starts[feature], end, _BLOCK_ENTRIES):
                 values = columns.values[start : min(start + _BLOCK_ENTRIES, end)]
                 own_edges = edges[edge_starts[feature] : edge_starts[feature + 1]]
-                find_codes(values, own_edges, room[thread])
+                for i in range(len(values)):
+                    room[thread, i] = 0
+                find_codes(values, own_edges, room[thread], len(own_edges))
                 for i in range(len(values)):
                     codes[start + i] = room[thread, i]
 

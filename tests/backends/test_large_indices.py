@@ -81,25 +81,24 @@ def test_the_cpu_bins_the_last_rows_of_the_tallest_table(lazy):
     homes, none = np.int32([0, 1, 2, ~0, ~1, ~2]), np.empty(0, np.int32)
     bytes_, shorts = lazy((3, MAX_ROWS), np.uint8), lazy((3, MAX_ROWS), np.uint16)
     columns = Columns(homes, none, bytes_, shorts, np.empty(0, np.int64), none)
-    room = np.empty((1, 256)), np.empty((1, 256), np.uint64)
-    Pool(1).run(1, binning._bin_blocks, X, MAX_ROWS - N_ROWS, cuts, columns, *room)
+    Pool(1).run(1, binning._bin_blocks, X, MAX_ROWS - N_ROWS, cuts, columns, binning._make_room(1))
     assert_array_equal(np.vstack([bytes_[:, -N_ROWS:], shorts[:, -N_ROWS:]]).T, X + 1)
 
 
 @numba.njit
-def add_up(tables, bytes_, shorts, offsets, entries, words):
-    histogram._add_bytes(tables[0], bytes_, entries, words, False)
-    histogram._add_shorts(tables[1], shorts, offsets, offsets, entries, words, False)
+def add_up(tables, bytes_, shorts, offsets, entries):
+    histogram._add_bytes(tables[0], bytes_, 4, entries, None)
+    histogram._add_shorts(tables[1], shorts, offsets, offsets, entries, None)
 
 
 def test_the_cpu_adds_up_the_last_rows_of_the_tallest_table(lazy):
     codes = np.random.default_rng(0).integers(5, size=(N_ROWS, 4))
-    entries, words = 1 << 32 | np.arange(MAX_ROWS - N_ROWS, MAX_ROWS), np.empty(0, np.uint32)
+    entries = 1 << 32 | np.arange(MAX_ROWS - N_ROWS, MAX_ROWS)
     bytes_, shorts = lazy((MAX_ROWS, 4), np.uint8), lazy((MAX_ROWS, 4), np.uint16)
     bytes_[-N_ROWS:] = shorts[-N_ROWS:] = codes
     tables = np.zeros((2, 4 * histogram.TABLE_STRIDE), np.int64)
     offsets = np.arange(4) * histogram.TABLE_STRIDE
-    add_up(tables, bytes_, shorts.reshape(-1), offsets, entries, words)
+    add_up(tables, bytes_, shorts.reshape(-1), offsets, entries)
     for table in tables:
         assert_array_equal(table.reshape(4, -1)[:, :5], [np.bincount(c) for c in codes.T])
 

@@ -5,9 +5,11 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from gpuboost.arrays import Array
-from gpuboost.backends.cpu.state import Segments
+from gpuboost.backends.cpu.histogram import has_wide_cells, upper_limbs_of
+from gpuboost.backends.cpu.partition import left_first
+from gpuboost.backends.cpu.state import Scratch, Segments
 from gpuboost.formulas.elementary import magnitude
-from gpuboost.formulas.primitives import formula, maximum, where
+from gpuboost.formulas.primitives import formula, maximum
 from gpuboost.jit import atomic_add, atomic_max, loop, signed, step, unsigned
 from gpuboost.threads import claim
 from gpuboost.tree.quantisation import (
@@ -28,8 +30,6 @@ from gpuboost.tree.sampling import (
     sample_row,
     start_scale,
 )
-
-_LEFT_OUT = 1 << 31  # marks an entry whose row was not sampled, until it has been moved
 
 
 class GradientLoops(NamedTuple):
@@ -84,19 +84,6 @@ def choose_scales(
         g[PROBES] = h[PROBES] = 0
 
 
-@step
-def _sampled_first(entries: Array, spare: Array) -> int:
-    count = unsigned(0)
-    for i in range(len(entries)):
-        entry = entries[i]
-        entries[count] = spare[unsigned(i) - count] = entry & ~_LEFT_OUT
-        count += unsigned(entry & _LEFT_OUT == 0)
-    rest = entries[count:]
-    for i in range(len(rest)):
-        rest[i] = spare[i]
-    return signed(count)
-
-
 @functools.cache
 def loops_for(read_gradient: Callable[..., Any], cacheable: bool, samples: bool) -> GradientLoops:
     def measure(
@@ -133,7 +120,8 @@ def loops_for(read_gradient: Callable[..., Any], cacheable: bool, samples: bool)
         segments: Segments,
         scales: Array,
         roots: Array,
-        spare: Array,
+        packed: Array,
+        scratch: Scratch,
         settings: Settings,
     ) -> None:
         """Write the roots' entries, and add to `roots`, int64 [output, (g, h, rows)]."""
@@ -141,27 +129,24 @@ def loops_for(read_gradient: Callable[..., Any], cacheable: bool, samples: bool)
         for task in claim(tasks, len(segments.bounds) * len(scales), 1):
             shard, output = divmod(task, len(scales))
             scale, entries = scales[output], segments.entries[output]
-            g_total = h_total = 0
-            # The upper limbs pass through `entries` too, so that one vectorised loop serves all.
-            for limb in range(scale.limbs - 1, -1, -1):
-                g_total = h_total = 0
-                for row in _rows_of(segments.shards, shard):
-                    g, h = read_gradient(targets, output, row)
-                    entry = signed(row)
-                    if samples:
-                        is_kept, g, h = sample_row(g, h, scale, first_row + signed(row), settings)
-                        entry |= where(is_kept, 0, _LEFT_OUT)
-                    g_steps, h_steps = quantise(g, h, scale, first_row + signed(row))
-                    entries[row] = limb_word(g_steps, h_steps, limb) << 32 | entry
-                    g_total += g_steps
-                    h_total += h_steps
-                if limb:
-                    words = segments.upper_limbs[limb - 1, output]
-                    for row in _rows_of(segments.shards, shard):
-                        words[row] = entries[row] >> 32
+            upper = segments.upper_limbs[output]
             start, end = segments.shards[shard], segments.shards[shard + 1]
+            is_wide, left_out = has_wide_cells(scale, packed), scratch.ways[thread]
+            g_total = h_total = 0
+            for row in _rows_of(segments.shards, shard):
+                g, h = read_gradient(targets, output, row)
+                if samples:
+                    is_kept, g, h = sample_row(g, h, scale, first_row + signed(row), settings)
+                    left_out[row - unsigned(start)] = not is_kept
+                g_steps, h_steps = quantise(g, h, scale, first_row + signed(row))
+                entries[row] = entry = limb_word(g_steps, h_steps, 0) << 32 | signed(row)
+                if is_wide:
+                    upper[row] = upper_limbs_of(g_steps, h_steps, entry)
+                g_total += g_steps
+                h_total += h_steps
             if samples:
-                end = start + _sampled_first(entries[start:end], spare[thread])
+                rule = signed(1), signed(1), scratch.spare[thread]
+                end = start + left_first(entries[start:end], left_out, *rule)
             segments.bounds[shard, output, 0], segments.bounds[shard, output, 1] = start, end
             atomic_add(roots[output], 0, g_total)
             atomic_add(roots[output], 1, h_total)

@@ -3,14 +3,15 @@
 import numpy as np
 
 from gpuboost.arrays import Array
-from gpuboost.backends.cpu.histogram import MAX_TABLE_BINS, TABLE_STRIDE, TOUCH_SHIFT
+from gpuboost.backends.cpu.bundles import TABLE_CELLS
+from gpuboost.backends.cpu.histogram import MAX_PACKED_BINS, TOUCH_SHIFT
 from gpuboost.backends.cpu.plan import Limits
 from gpuboost.backends.cpu.scan import BLOCK_BINS, SCAN_ROWS
-from gpuboost.backends.cpu.state import Histograms, Places, Segments, Work
+from gpuboost.backends.cpu.state import N_COUNTS, Bundles, Histograms, Places, Segments, Work
+from gpuboost.backends.cpu.vectors import CACHE_LINE, aligned_zeros
 from gpuboost.backends.protocol import Problem
-from gpuboost.data.layout import MAX_WIDTH, Groups, Layout
+from gpuboost.data.layout import MAX_WIDTH, Layout
 from gpuboost.tree.capacity import Capacity
-from gpuboost.tree.quantisation import MAX_LIMBS
 from gpuboost.tree.records import Job
 
 RAGGED_TABLE_BINS = 1 << 14  # such a table stays in the L2 cache
@@ -19,51 +20,60 @@ SEGMENT_ROWS = 64  # deep trees get fewer shards, so that segments average at le
 KEEP_CELLS_PER_BIN = 4  # see Capacity.slots
 HISTOGRAM_BYTES = 1 << 30  # the budget for kept histograms
 TASKS_PER_THREAD = 4
-_PADDING = 8  # int64s between the threads' parts of an array
 
 
-def group_width(n_features: int) -> int:
-    """The multiple of four that divides the features most evenly into the fewest groups."""
-    n_groups = max(-(-n_features // MAX_WIDTH), 1)
-    return max(-(-n_features // (4 * n_groups)), 1) * 4
-
-
-def make_places(bytes_: Groups, layout: Layout, width: int) -> Places:
-    ragged, n_bytes = layout.ragged, len(bytes_.features)
-    both = Groups(
-        np.append(bytes_.features, ragged.features),
-        np.append(bytes_.n_bins, ragged.n_bins),
-        np.append(bytes_.starts, ragged.starts[1:] + n_bytes).astype(np.int32),
-    )
+def make_places(layout: Layout, n_bytes: int, n_groups: int) -> Places:
+    """The ragged features' places, and room for `n_bytes` more in `n_groups` groups."""
+    ragged = layout.ragged
     offsets = ragged.offsets
-    in_group = offsets[:-1] - np.repeat(offsets[ragged.starts[:-1]], np.diff(ragged.starts))
-    cells = np.append(np.arange(n_bytes) % width * TABLE_STRIDE, in_group)
-    return Places(both.features, both.n_bins, both.offsets, cells, both.starts, layout.zero_codes)
+    cells = offsets[:-1] - np.repeat(offsets[ragged.starts[:-1]], np.diff(ragged.starts))
+    return Places(
+        _extended(ragged.features, n_bytes),
+        _extended(offsets, n_bytes),
+        _extended(cells, n_bytes),
+        _extended(ragged.starts, n_groups),
+        layout.zero_codes,
+    )
 
 
-def make_segments(n_rows: int, capacity: Capacity, threads: int, *, limbs: bool) -> Segments:
+def _extended(array: Array, count: int) -> Array:
+    return np.concatenate([array, np.zeros(count, array.dtype)])
+
+
+def make_bundles(n_columns: int, lowest: Array) -> tuple[Bundles, int]:
+    """Room for these columns in the fewest groups, and the groups' width: a multiple of four."""
+    n_groups = -(-n_columns // MAX_WIDTH)
+    width = max(-(-n_columns // (4 * max(n_groups, 1))), 1) * 4
+    starts, widths = np.zeros(n_groups * width + 1, np.int32), np.zeros(n_groups, np.int32)
+    return Bundles(starts, widths, lowest), width
+
+
+def make_segments(n_rows: int, capacity: Capacity, threads: int, *, is_training: bool) -> Segments:
     widest = capacity.widest_search // capacity.n_outputs
     wanted = min(n_rows // SHARD_ROWS, n_rows // SEGMENT_ROWS // widest)
     n_shards = (wanted // threads + 1) * threads
     return Segments(
         np.arange(n_shards + 1) * n_rows // n_shards,
         np.empty((capacity.n_outputs, n_rows), np.int64),
-        np.empty((MAX_LIMBS - 1, capacity.n_outputs, n_rows if limbs else 0), np.uint32),
+        np.empty((capacity.n_outputs, n_rows if is_training else 0), np.int64),
         np.empty((n_shards, capacity.nodes, 2), np.int32),
     )
 
 
-def per_thread(threads: int, size: int, dtype: type) -> Array:
-    """Zeros [thread, at least size], without a cache line that two threads share."""
-    return np.zeros((threads, size + _PADDING * 8 // np.dtype(dtype).itemsize), dtype)
+def in_lines(*shape: int, dtype: type = np.int64) -> Array:
+    """Zeros whose last axis grows to whole cache lines, so that threads share none."""
+    per_line = CACHE_LINE // np.dtype(dtype).itemsize
+    return aligned_zeros((*shape[:-1], -(-shape[-1] // per_line) * per_line), dtype)
 
 
 def make_histograms(
-    problem: Problem, places: Places, n_shards: int, threads: int, distributed: bool
+    problem: Problem, layout: Layout, n_groups: int, n_shards: int, threads: int, distributed: bool
 ) -> tuple[Limits, Work, Histograms]:
-    capacity, n_groups = problem.capacity, len(places.starts) - 1
-    n_bins, is_sparse = int(places.offsets[-1]), len(places.zero_codes) > 0
-    group_bins = int(np.diff(places.offsets[places.starts]).max())
+    capacity, ragged, all_bins = problem.capacity, layout.ragged, problem.cuts.n_bins
+    tallest_bytes = all_bins[layout.bytes[: problem.byte_capacity(len(layout.bytes))]]
+    n_bins = int(ragged.n_bins.sum() + tallest_bytes.sum())
+    group_bins = int(np.diff(ragged.offsets[ragged.starts]).max(initial=TABLE_CELLS))
+    can_pack = group_bins <= MAX_PACKED_BINS
     keep_rows = problem.keep_rows(KEEP_CELLS_PER_BIN)
 
     # A job is shared among threads when it alone would hold up the level.
@@ -76,23 +86,18 @@ def make_histograms(
     work = Work(
         Job.zeros(capacity.widest_search),
         np.empty((capacity.widest_search + capacity.all_rows // piece_rows, 3), np.int32),
-        np.zeros(4, np.int64),
+        np.zeros(N_COUNTS, np.int64),
     )
     # A categorical feature has a candidate for each code, and up to two more for sets.
-    longest_scan = max(int(places.n_bins.max()), BLOCK_BINS) * (
-        3 if problem.cuts.is_categorical.any() else 1
-    )
+    longest_scan = max(int(all_bins.max()), BLOCK_BINS)
+    longest_scan *= 3 if problem.cuts.is_categorical.any() else 1
     histograms = Histograms(
-        per_thread(
-            threads, min(int((places.cells + places.n_bins).max()), MAX_TABLE_BINS), np.int64
-        ),
-        per_thread(threads, 2 * group_bins, np.int64),
-        per_thread(threads, group_bins >> TOUCH_SHIFT if is_sparse else 0, np.bool_),
+        in_lines(threads, group_bins if can_pack else 0),
+        in_lines(threads, 2 * group_bins),
+        in_lines(threads, 0 if can_pack else (group_bins >> TOUCH_SHIFT) + 1, dtype=np.bool_),
         np.zeros((n_pools, 2 * n_bins), np.int64),
         np.zeros(n_pools * n_groups, np.int64),
-        np.empty((2, n_slots, 2, n_bins), np.int64),
-        np.empty(
-            (threads, SCAN_ROWS, -(-longest_scan // _PADDING) * _PADDING + _PADDING), np.int64
-        ),
+        in_lines(2, n_slots, 2, n_bins),
+        in_lines(threads, SCAN_ROWS, longest_scan + 1),
     )
     return Limits(keep_rows, n_slots, pool_rows, piece_rows, n_shards), work, histograms

@@ -2,9 +2,11 @@
 
 from gpuboost.arrays import Array
 from gpuboost.backends.cpu.histogram import row_of
-from gpuboost.backends.cpu.state import Columns, Segments, Trees
-from gpuboost.formulas.primitives import formula, where
-from gpuboost.jit import atomic_add, loop, signed, step, unsigned
+from gpuboost.backends.cpu.state import Columns, Scratch, Segments, Trees
+from gpuboost.backends.cpu.vectors import can_compress, compress, count_lanes, load, store
+from gpuboost.formulas.lanes import LANES
+from gpuboost.formulas.primitives import float_bits, formula, from_bits, where
+from gpuboost.jit import atomic_add, loop, prefetch, signed, step, unsigned
 from gpuboost.threads import claim
 from gpuboost.tree.records import NONE, Node
 from gpuboost.tree.splitting import goes_left
@@ -42,40 +44,53 @@ def _read_sparse(entries: Array, rows: Array, codes: Array, zero_code: int, ways
 
 
 @step
-def _find_ways(entries: Array, columns: Columns, node: Node, sets: Array, ways: Array) -> None:
-    """Set `ways` to 1 for each entry that goes left, and to 0 for the others."""
+def _read_codes(
+    entries: Array, columns: Columns, node: Node, sets: Array, codes: Array
+) -> tuple[int, int]:
+    """Give each entry a code, and return the `bin` and `missing_left` that decide its way."""
     home = columns.homes[node.feature]
     if home >= 0:
         bytes_ = columns.bytes[home]
         for i in range(len(entries)):
-            ways[i] = bytes_[row_of(entries[i])]
+            codes[i] = bytes_[row_of(entries[i])]
     elif len(columns.sparse_starts):
         start, end = columns.sparse_starts[~home], columns.sparse_starts[~home + 1]
-        rows, codes = columns.sparse_rows[start:end], columns.shorts[0, start:end]
-        _read_sparse(entries, rows, codes, signed(columns.zero_codes[~home]), ways)
+        rows, stored = columns.sparse_rows[start:end], columns.shorts[0, start:end]
+        _read_sparse(entries, rows, stored, signed(columns.zero_codes[~home]), codes)
     else:
         shorts = columns.shorts[~home]
         for i in range(len(entries)):
-            ways[i] = shorts[row_of(entries[i])]
-
+            codes[i] = shorts[row_of(entries[i])]
     if node.set == NONE:
-        bin, missing_left = signed(node.bin), signed(node.missing_left)
-        for i in range(len(entries)):
-            ways[i] = goes_left(signed(ways[i]), bin, missing_left)
-    else:
-        words = sets[node.set]
-        for i in range(len(entries)):
-            ways[i] = words[ways[i] >> unsigned(5)] >> (ways[i] & unsigned(31)) & unsigned(1)
-
-
-@formula
-def _move(entries: Array, spare: Array, i: int, left: int, is_left: int) -> int:
-    """An entry is written to both sides and only one side advances, so there is no branch."""
-    entries[left] = spare[unsigned(i) - left] = entries[i]
-    return left + unsigned(is_left)
+        return signed(node.bin), signed(node.missing_left)
+    words = sets[node.set]
+    for i in range(len(entries)):
+        codes[i] = ~words[codes[i] >> unsigned(5)] >> (codes[i] & unsigned(31)) & unsigned(1)
+    return 1, 1
 
 
 @step
+def left_first(entries: Array, codes: Array, bin: int, missing_left: int, spare: Array) -> int:
+    """Put the entries that go left first, keeping the order. Returns their number.
+
+    An entry is written to both sides and only one side advances, so there is no branch.
+    """
+    left, whole = 0, len(entries) & -LANES if can_compress() else 0
+    for i in range(0, whole, LANES):
+        batch, are_left = load(entries, i), goes_left(load(codes, i), bin, missing_left)
+        store(entries, left, compress(batch, are_left))
+        store(spare, i - left, compress(batch, are_left ^ True))
+        left += count_lanes(are_left)
+    for i in range(whole, len(entries)):
+        entries[unsigned(left)] = spare[unsigned(i - left)] = entries[unsigned(i)]
+        left += goes_left(signed(codes[unsigned(i)]), bin, missing_left)
+    right = entries[left:]
+    for i in range(len(right)):
+        right[i] = spare[i]
+    return left
+
+
+@formula
 def _split_segment(
     entries: Array,
     columns: Columns,
@@ -85,26 +100,14 @@ def _split_segment(
     ways: Array,
     spare: Array,
 ) -> int:
-    """Put a node's entries that go left first, keeping the order. Returns their number."""
-    node, left = trees.nodes[index], unsigned(0)
-    home = columns.homes[node.feature]
-    if home >= 0 and node.set == NONE:  # the usual case, in one pass
-        codes, bin, missing_left = columns.bytes[home], signed(node.bin), signed(node.missing_left)
-        for i in range(len(entries)):
-            is_left = goes_left(codes[row_of(entries[i])], bin, missing_left)
-            left = _move(entries, spare, i, left, is_left)
-    else:
-        _find_ways(entries, columns, node, trees.sets, ways)
-        for i in range(len(entries)):
-            left = _move(entries, spare, i, left, ways[i])
-    right = entries[left:]
-    for i in range(len(right)):
-        right[i] = spare[i]
-
-    middle = bounds[index, 0] + signed(left)
+    """Give a node's entries to its children. Returns the number that go left."""
+    node = trees.nodes[index]
+    bin, missing_left = _read_codes(entries, columns, node, trees.sets, ways)
+    count = left_first(entries, ways, bin, missing_left, spare)
+    middle = bounds[index, 0] + count
     bounds[node.left, 0], bounds[node.left, 1] = bounds[index, 0], middle
     bounds[node.left + 1, 0], bounds[node.left + 1, 1] = middle, bounds[index, 1]
-    return signed(left)
+    return count
 
 
 @loop
@@ -114,20 +117,30 @@ def partition_rows(
     columns: Columns,
     segments: Segments,
     trees: Trees,
-    all_ways: Array,
-    spare: Array,
+    scratch: Scratch,
     left_rows: Array,
 ) -> None:
     """Partition each shard, adding to `left_rows`, int64 [node of the level]."""
-    level, ways = trees.level[0], all_ways[thread]
+    level, ways, spare = trees.level[0], scratch.ways[thread], scratch.spare[thread]
     for shard in claim(tasks, len(segments.bounds), 1):
         bounds = segments.bounds[shard]
         for index in range(signed(level.first), signed(level.children)):
             node = trees.nodes[index]
             if node.left != NONE:
                 entries = segments.entries[node.output, bounds[index, 0] : bounds[index, 1]]
-                count = _split_segment(entries, columns, trees, index, bounds, ways, spare[thread])
+                count = _split_segment(entries, columns, trees, index, bounds, ways, spare)
                 atomic_add(left_rows, index - level.first, count)
+
+
+@formula
+def _after(nodes: Array, index: int) -> int:
+    """The node that follows a subtree in depth-first order, or NONE."""
+    while nodes[index].parent != NONE:
+        parent = signed(nodes[index].parent)
+        if index == nodes[parent].left:
+            return index + 1
+        index = parent
+    return NONE
 
 
 @loop
@@ -137,46 +150,48 @@ def add_leaves(
     columns: Columns,
     segments: Segments,
     trees: Trees,
-    all_ways: Array,
-    spare: Array,
+    scratch: Scratch,
     margins: Array,
     is_training: bool,
 ) -> None:
-    """Add each row's leaf to its margin.
+    """Add each row's leaf to its margin. A task is one tree in one shard.
 
     The rows that grew the trees are in place down to the last searched level. The others, those
     that were not sampled and those of evaluation sets, go through the same partitions here.
     """
-    nodes, level, ways = trees.nodes, trees.level[0], all_ways[thread]
-    for shard in claim(tasks, len(segments.bounds), 1):
-        bounds, start, end = (
-            segments.bounds[shard],
-            segments.shards[shard],
-            segments.shards[shard + 1],
-        )
+    nodes, ways, spare = trees.nodes, scratch.ways[thread], scratch.spare[thread]
+    for task in claim(tasks, len(segments.bounds) * len(margins), 1):
+        shard, output = divmod(task, len(margins))
+        bounds, target = segments.bounds[shard], margins[output]
+        start, end = segments.shards[shard], segments.shards[shard + 1]
+        for row in range(start, end, LANES):  # memory delivers them much faster in order
+            prefetch(target, row)
         for are_placed in range(signed(is_training), -1, -1):
-            n_rest = 0
-            for output in range(0 if are_placed else len(margins)):
+            if not are_placed:
                 bounds[output, 0] = bounds[output, 1] if is_training else start
                 bounds[output, 1] = end
-                n_rest += end - bounds[output, 0]
                 for row in range(unsigned(start), unsigned(start if is_training else end)):
                     segments.entries[output, row] = row
 
-            for index in range(level.children if are_placed or n_rest else 0):
+            index = output
+            while index != NONE:
                 node = nodes[index]
-                if node.parent != NONE and nodes[node.parent].left == NONE:
-                    continue  # cut off by max_leaves
-                entries = segments.entries[node.output, bounds[index, 0] : bounds[index, 1]]
-                target = margins[node.output]
-                if node.left == NONE:
+                entries = segments.entries[output, bounds[index, 0] : bounds[index, 1]]
+                if node.left == NONE or not len(entries):
                     value = node.value
                     for i in range(len(entries)):
                         target[row_of(entries[i])] += value
-                elif index >= level.first:
-                    _find_ways(entries, columns, node, trees.sets, ways)
+                elif index >= trees.level[0].first:
+                    bin, missing_left = _read_codes(entries, columns, node, trees.sets, ways)
                     left, right = nodes[node.left].value, nodes[node.left + 1].value
                     for i in range(len(entries)):
-                        target[row_of(entries[i])] += where(ways[i] != 0, left, right)
-                elif not are_placed:
-                    _split_segment(entries, columns, trees, index, bounds, ways, spare[thread])
+                        is_left = goes_left(signed(ways[i]), bin, missing_left)
+                        target[row_of(entries[i])] += from_bits(
+                            where(is_left, float_bits(left), float_bits(right))
+                        )
+                else:
+                    if not are_placed:
+                        _split_segment(entries, columns, trees, index, bounds, ways, spare)
+                    index = signed(node.left)
+                    continue
+                index = _after(nodes, index)

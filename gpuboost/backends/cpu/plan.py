@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from gpuboost.arrays import Array
-from gpuboost.backends.cpu.state import Trees, Work
+from gpuboost.backends.cpu.state import BUILT_ROWS, DEPTH, JOBS, PIECES, SEARCHES, Trees, Work
 from gpuboost.jit import loop
 from gpuboost.tree.records import NONE, Settings
 from gpuboost.tree.scoring import can_split
@@ -68,4 +68,6 @@ def plan_histograms(
             pieces += parts
         jobs += 1
         rows += node.rows
-    work.counts[0], work.counts[1], work.counts[2], work.counts[3] = jobs, pieces, rows, searches
+    counts = work.counts
+    counts[JOBS], counts[PIECES], counts[BUILT_ROWS] = jobs, pieces, rows
+    counts[SEARCHES], counts[DEPTH] = searches, depth

@@ -15,6 +15,7 @@ from numba.core import cgutils
 from numba.extending import intrinsic
 
 from gpuboost.arrays import Array
+from gpuboost.backends.cpu.vectors import has_avx512
 from gpuboost.model.compact import CATEGORY, CompactForest
 
 TILE_ROWS = 128
@@ -67,9 +68,9 @@ class _Descent:
         self.width = builder.extract_value(top.shape, 1)
 
     def write(self) -> Any:
-        builder, has_avx512 = self.builder, "+avx512f" in self.context.codegen().magic_tuple()[2]
-        looks_up = has_avx512 and self.key_type == types.uint32
-        lanes = 64 if has_avx512 else 32  # more rows than the registers hold would be spilled
+        builder, is_wide = self.builder, has_avx512(self.context)
+        looks_up = is_wide and self.key_type == types.uint32
+        lanes = 64 if is_wide else 32  # more rows than the registers hold would be spilled
         with self.rows(lanes) as (row, _):
             reached = self.reached(1, row, lanes, looks_up)
             builder.store(reached, self.vector(self.at, row, lanes), align=4)

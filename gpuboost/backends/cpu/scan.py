@@ -2,6 +2,19 @@
 
 from gpuboost.arrays import Array
 from gpuboost.backends.cpu.histogram import unpack
+from gpuboost.backends.cpu.vectors import (
+    count_lanes,
+    even_lanes,
+    fill,
+    lane_numbers,
+    largest_lane,
+    last_lane,
+    load,
+    odd_lanes,
+    running_sums,
+    store,
+)
+from gpuboost.formulas.lanes import LANES
 from gpuboost.formulas.primitives import float_bits, formula, from_bits, maximum, where
 from gpuboost.jit import signed, step, unsigned
 from gpuboost.tree.records import NONE, Candidate, Node, Scale, Settings
@@ -18,33 +31,49 @@ from gpuboost.tree.scoring import (
 )
 
 # The rows of Histograms.scans. The first three have g, and h in the next row.
-BUILT, SIBLING, _SETS, _SCORES, _KEYS, _NOISY, SCAN_ROWS = 0, 2, 4, 6, 8, 10, 11
+BUILT, SIBLING, _SETS, _KEYS, SCAN_ROWS = 0, 2, 4, 6, 8
 
 BLOCK_BINS = 96
 _CODE_MASK = (1 << CODE_BITS) - 1
 
 
 @formula
-def scan_packed(cells: Array, g_below: Array, h_below: Array) -> None:
-    """Take the prefix sums of a feature in a thread's table, and zero it."""
-    total = 0
-    for bin in range(len(g_below)):
-        total += cells[bin]
-        cells[bin] = total
-    for bin in range(len(g_below)):
-        g_below[bin], h_below[bin] = unpack(cells[bin])
-        cells[bin] = 0
+def scan(cells: Array, is_packed: bool, g_below: Array, h_below: Array) -> None:
+    """Take the prefix sums of a feature's cells, and zero those."""
+    whole, g_total, h_total = len(g_below) & -LANES, fill(0), fill(0)
+    for bin in range(0, whole if is_packed else 0, LANES):
+        sums = running_sums(load(cells, bin))
+        g, h = unpack(g_total + sums)
+        g_total = g_total + last_lane(sums)
+        store(cells, bin, 0)
+        store(g_below, bin, g)
+        store(h_below, bin, h)
+    for bin in range(0, 0 if is_packed else whole, LANES):
+        low, high = load(cells, 2 * bin), load(cells, 2 * bin + LANES)
+        g, h = running_sums(even_lanes(low, high)), running_sums(odd_lanes(low, high))
+        store(cells, 2 * bin, 0)
+        store(cells, 2 * bin + LANES, 0)
+        store(g_below, bin, g_total + g)
+        store(h_below, bin, h_total + h)
+        g_total, h_total = g_total + last_lane(g), h_total + last_lane(h)
+
+    g_sum, h_sum = (g_below[whole - 1], h_below[whole - 1]) if whole else (0, 0)
+    for last in range(unsigned(whole), unsigned(len(g_below))):
+        if is_packed:
+            (g_own, h_own), cells[last] = unpack(cells[last]), 0
+        else:
+            pair = cells[last + last :]
+            g_own, h_own, pair[0], pair[1] = pair[0], pair[1], 0, 0
+        g_sum, h_sum = g_sum + g_own, h_sum + h_own
+        g_below[last], h_below[last] = g_sum, h_sum
 
 
 @formula
-def scan_wide(pairs: Array, g_below: Array, h_below: Array) -> None:
-    g = h = 0
-    for bin in range(len(g_below)):
-        g += pairs[2 * bin]
-        h += pairs[2 * bin + 1]
-        g_below[bin], h_below[bin] = g, h
-    for i in range(2 * len(g_below)):
-        pairs[i] = 0
+def subtract(whole: Array, part: Array, rest: Array) -> None:
+    for bin in range(0, len(rest) - LANES + 1, LANES):
+        store(rest, bin, load(whole, bin) - load(part, bin))
+    for last in range(unsigned(len(rest) & -LANES), unsigned(len(rest))):
+        rest[last] = whole[last] - part[last]
 
 
 @formula
@@ -64,15 +93,25 @@ def cannot_win(
 
     Features of a few bins cost more to visit than to score, so this scores them in one loop.
     """
-    missing = top = 0
+    missing, tops = 0, fill(0)
     for i in range(len(offsets)):
         first = unsigned(offsets[i] - offsets[0])
         missing |= g_below[first] | h_below[first]
     if missing:
         return False
-    for i in range(len(g_below)):
-        top = maximum(top, float_bits(split_score(g_below[i], h_below[i], node.g, node.h, scale)))
+    for bin in range(0, len(g_below), LANES):
+        scores = split_score(load(g_below, bin), load(h_below, bin), node.g, node.h, scale)
+        tops = maximum(tops, where(lane_numbers() < len(g_below) - bin, float_bits(scores), 0))
+    top = largest_lane(tops)
     return top == 0 or from_bits(top) + MOST_NOISE * scale.noise < best.score
+
+
+@formula
+def _score(g: int, h: int, direction: int, node: Node, scale: Scale, bounded: bool) -> int:
+    """A split's score as an integer, which sorts like it since it is never negative."""
+    if bounded:
+        return float_bits(bounded_score(g, h, node.g, node.h, direction, node, scale))
+    return float_bits(split_score(g, h, node.g, node.h, scale))
 
 
 @step
@@ -84,43 +123,37 @@ def search_sums(
     node: Node,
     scale: Scale,
     bounded: bool,
-    scans: Array,
     best: Candidate,
 ) -> int:
     """Try each of these sums as the left child, with and without the first, the missing rows.
 
-    If one beats `best` it takes its place, and its index is returned; otherwise NONE. Scores are
-    never negative, so they are compared as integers, which lets the loops vectorise.
+    If one beats `best` it takes its place, and its index is returned; otherwise NONE.
     """
-    g_total, h_total, top = node.g, node.h, 0
-    ways = 2 if g_below[0] or h_below[0] else 1
-    for way in range(ways):
-        g_less, h_less, scores = way * g_below[0], way * h_below[0], scans[_SCORES + way]
-        if bounded:
-            for i in range(len(g_below)):
-                g, h = g_below[i] - g_less, h_below[i] - h_less
-                score = float_bits(bounded_score(g, h, g_total, h_total, direction, node, scale))
-                scores[i], top = score, maximum(top, score)
-        else:
-            for i in range(len(g_below)):
-                g, h = g_below[i] - g_less, h_below[i] - h_less
-                score = float_bits(split_score(g, h, g_total, h_total, scale))
-                scores[i], top = score, maximum(top, score)
-    with_missing, without = scans[_SCORES], scans[_SCORES + ways - 1]
-    first, second = with_missing, without
-    if scale.noise > 0.0 and top and from_bits(top) + MOST_NOISE * scale.noise >= best.score:
-        first = second = scans[_NOISY]
-        for i in range(len(g_below)):
-            plain = from_bits(maximum(with_missing[i], without[i]))
-            score = float_bits(with_noise(plain, feature, i + 1, node, scale))
-            first[i], top = score, maximum(top, score)
-    if not top or not outranks(from_bits(top), feature, 0, best):
+    g_missing, h_missing, rules = g_below[0], h_below[0], (direction, node, scale, bounded)
+    has_missing, reach = g_missing | h_missing != 0, MOST_NOISE * scale.noise
+    tops, winners, indices = fill(0), fill(0), lane_numbers()
+    for first in range(0, len(g_below), LANES):
+        g, h = load(g_below, first), load(h_below, first)
+        scores = _score(g, h, *rules)
+        if has_missing:
+            scores = maximum(scores, _score(g - g_missing, h - h_missing, *rules))
+        if reach > 0.0 and count_lanes(from_bits(scores) + reach >= best.score):
+            scores = float_bits(with_noise(from_bits(scores), feature, indices + 1, node, scale))
+        scores = where(indices < len(g_below), scores, 0)
+        winners, tops = where(scores > tops, indices, winners), maximum(scores, tops)
+        indices = indices + LANES
+    if not count_lanes(tops >= max(float_bits(best.score), 1)):
         return NONE
-    i = 0
-    while first[i] != top and second[i] != top:
-        i += 1
-    found = from_bits(top), from_bits(with_missing[i]), from_bits(without[i])
-    propose(best, feature, i + 1, *found, g_below[i], h_below[i], g_below[0], h_below[0], node)
+    top = largest_lane(tops)
+    if not outranks(from_bits(top), feature, 0, best):
+        return NONE
+
+    i = -largest_lane(where(tops == top, -winners, -len(g_below)))
+    g_left, h_left = g_below[i], h_below[i]
+    with_missing = from_bits(_score(g_left, h_left, *rules))
+    without = from_bits(_score(g_left - g_missing, h_left - h_missing, *rules))
+    found = from_bits(top), with_missing, without
+    propose(best, feature, i + 1, *found, g_left, h_left, g_missing, h_missing, node)
     return i
 
 
@@ -176,7 +209,7 @@ def search_categories(
             g_sets[n_bins + 2 * i + end], h_sets[n_bins + 2 * i + end] = g, h
 
     g_sets, h_sets, bounded = g_sets[: n_bins + 2 * count], h_sets, settings.bounded != 0
-    winner = search_sums(g_sets, h_sets, feature, signed(0), node, scale, bounded, scans, best)
+    winner = search_sums(g_sets, h_sets, feature, signed(0), node, scale, bounded, best)
     if winner == NONE:
         return False
     for word in range(len(words)):

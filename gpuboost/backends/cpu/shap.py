@@ -9,10 +9,11 @@ from typing import NamedTuple
 import numpy as np
 
 from gpuboost.arrays import Array
-from gpuboost.backends.cpu.shap_lanes import LANES, lane_zeros
 from gpuboost.backends.cpu.shap_sweep import FRAME, sweep_tree
+from gpuboost.backends.cpu.vectors import aligned_zeros
 from gpuboost.data.sparse import Features, SparseTable
 from gpuboost.explain.plan import Plan
+from gpuboost.formulas.lanes import LANES
 from gpuboost.jit import loop, step
 from gpuboost.resources import check_host_memory
 from gpuboost.threads import Pool, claim
@@ -44,9 +45,9 @@ def add_shap(plan: Plan, features: Features, result: Array, pool: Pool) -> None:
     block = max(min(block, vectors // 4), 1)
     check_host_memory(result.nbytes + 8 * threads * block * n_slots * LANES, "explaining")
     room = _Room(
-        lane_zeros(threads, block, n_columns),
-        lane_zeros(threads, block, n_slots),
-        lane_zeros(threads, (plan.n_levels + 1) * FRAME),
+        aligned_zeros((threads, block, n_columns, LANES), np.float64),
+        aligned_zeros((threads, block, n_slots, LANES), np.float64),
+        aligned_zeros((threads, (plan.n_levels + 1) * FRAME, LANES), np.float64),
     )
     sections, batch_rows = plan.sections(interactions), vectors // block * block * LANES * threads
     squares = result if interactions else result.reshape(*result.shape[:2], 1, result.shape[2])

@@ -5,7 +5,8 @@ values: [column, lane]. sums: [slot, lane], added to. stack: a frame of vectors 
 """
 
 from gpuboost.arrays import Array
-from gpuboost.backends.cpu.shap_lanes import LANES, Lanes, fill, load, store
+from gpuboost.backends.cpu import vectors
+from gpuboost.backends.cpu.vectors import fill
 from gpuboost.explain.formulas import (
     first_chance,
     side_sway,
@@ -15,13 +16,24 @@ from gpuboost.explain.formulas import (
 )
 from gpuboost.explain.plan import WIDTHS, Plan
 from gpuboost.explain.walk import ACROSS, DOWN, KIND_BITS, KIND_MASK, TWIG, UP_TWO, Split
+from gpuboost.formulas.lanes import LANES, Lanes
 from gpuboost.formulas.primitives import formula, to_float, to_int, where
-from gpuboost.jit import unsigned
+from gpuboost.jit import signed, unsigned
 
 # A frame has a vector for each point of the first five, for each side of _WAYS, and one _LEAN.
 _REACH, _MEAN, _FIRST_MEAN, _SWAY, _EFFECT, _WAYS = range(0, 6 * max(WIDTHS), max(WIDTHS))
 _LEAN = _WAYS + 2
 FRAME = _LEAN + 1
+
+
+@formula
+def load(array: Array, vector: int) -> Lanes:
+    return vectors.load(array, signed(vector) * LANES)
+
+
+@formula
+def store(array: Array, vector: int, values: Lanes) -> None:
+    vectors.store(array, signed(vector) * LANES, values)
 
 
 @formula

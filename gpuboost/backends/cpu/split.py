@@ -5,19 +5,23 @@ the parent's kept ones minus its own.
 """
 
 from gpuboost.arrays import Array
-from gpuboost.backends.cpu.histogram import MAX_TABLE_BINS, TOUCH_SHIFT, fill_group, sums_of
+from gpuboost.backends.cpu.histogram import TOUCH_SHIFT, fill_group
 from gpuboost.backends.cpu.scan import (
     BLOCK_BINS,
     BUILT,
     SIBLING,
     add_absent,
     cannot_win,
-    scan_packed,
-    scan_wide,
+    scan,
     search_categories,
     search_sums,
+    subtract,
 )
 from gpuboost.backends.cpu.state import (
+    DEPTH,
+    END_JOB,
+    FIRST_JOB,
+    Bundles,
     Candidates,
     Histograms,
     Places,
@@ -78,7 +82,7 @@ def _sums_of_feature(
     places: Places, position: int, block_start: int, g: Array, h: Array
 ) -> tuple[Array, Array]:
     start = unsigned(places.offsets[position] - block_start)
-    end = start + unsigned(places.n_bins[position])
+    end = unsigned(places.offsets[position + 1] - block_start)
     return g[start:end], h[start:end]
 
 
@@ -123,7 +127,7 @@ def _search_block(
         own_g, own_h = _sums_of_feature(places, position, places.offsets[first], g, h)
         if not rules.is_categorical[feature]:
             direction = signed(rules.directions[feature])
-            search_sums(own_g[:-1], own_h, feature, direction, node, scale, bounded, scans, best)
+            search_sums(own_g[:-1], own_h, feature, direction, node, scale, bounded, best)
         elif search_categories(own_g, own_h, feature, node, scale, settings, scans, best, words):
             best.set = group
 
@@ -135,38 +139,39 @@ def search_splits(
     histograms: Histograms,
     rows: Rows,
     places: Places,
+    bundles: Bundles,
     segments: Segments,
     trees: Trees,
     work: Work,
-    first_job: int,
-    end_job: int,
     rules: Rules,
     candidates: Candidates,
-    depth: int,
     settings: Settings,
 ) -> None:
     """Fill `candidates`. A task is one job in one group.
 
     Tasks go group by group, so that a group's bins are read from memory once for all nodes.
     """
-    nodes, first_node = trees.nodes, trees.level[0].first
-    table, scans = histograms.tables[thread], histograms.scans[thread]
+    nodes, first_node, depth = trees.nodes, trees.level[0].first, work.counts[DEPTH]
     kept, parents = histograms.kept[depth & 1], histograms.kept[1 - (depth & 1)]
-    touched, is_sparse = histograms.touched[thread], len(places.zero_codes) > 0
-    n_jobs = end_job - first_job
+    scans, touched = histograms.scans[thread], histograms.touched[thread]
+    first_job, is_sparse = work.counts[FIRST_JOB], len(places.zero_codes) > 0
+    n_jobs = work.counts[END_JOB] - first_job
 
     for task in claim(tasks, n_jobs * (len(places.starts) - 1), 1):
         group, number = divmod(task, n_jobs)
         job = work.jobs[first_job + number]
         built, n_nodes = nodes[job.node], 1 if job.sibling == NONE else 2
         scale, origin = trees.scales[built.output], places.offsets[places.starts[group]]
-        pool, packed = NONE if job.pool == NONE else job.pool - first_job, False
-        if pool == NONE:
-            what = signed(job.node), group, signed(0), len(segments.bounds), pool
-            packed = fill_group(thread, histograms, rows, places, segments, trees, *what)
-        sums, _ = sums_of(histograms, places, thread, pool, group)
-        has_marks = len(sums) > 2 * MAX_TABLE_BINS
-        may_skip = has_marks and pool == NONE and n_nodes == 1 and built.slot == NONE
+        if job.pool == NONE:
+            what = signed(job.node), group, signed(0), len(segments.bounds), signed(NONE)
+            is_packed = fill_group(
+                thread, histograms, rows, places, bundles, segments, trees, *what
+            )
+            table = histograms.packed[thread] if is_packed else histograms.wide[thread]
+            cells = places.cells
+        else:
+            is_packed, table, cells = False, histograms.pools[job.pool - first_job], places.offsets
+        may_skip = len(touched) > 0 and job.pool == NONE and n_nodes == 1 and built.slot == NONE
         candidates.splits[group, job.node - first_node].score = 0.0
         if n_nodes == 2:
             candidates.splits[group, job.sibling - first_node].score = 0.0
@@ -177,13 +182,12 @@ def search_splits(
             start, end = places.offsets[first], places.offsets[end_position]
             if may_skip and _is_untouched(touched, start - origin, end - origin):
                 continue
+            if places.features[first] == NONE and not is_sparse:  # it is a block alone, and empty
+                continue
             g, h = _sums_at(kept, built.slot, start, end, scans, signed(BUILT))
             for position in range(first, end_position):
                 own_g, own_h = _sums_of_feature(places, position, start, g, h)
-                if packed:
-                    scan_packed(table[places.cells[position] :], own_g, own_h)
-                else:
-                    scan_wide(sums[2 * (places.offsets[position] - origin) :], own_g, own_h)
+                scan(table[unsigned(cells[position] * (2 - is_packed)) :], is_packed, own_g, own_h)
                 if is_sparse:
                     add_absent(own_g, own_h, places.zero_codes[position], built)
 
@@ -192,15 +196,12 @@ def search_splits(
                 node, best = nodes[index], candidates.splits[group, index - first_node]
                 if is_sibling:
                     parent, g_built, h_built = parents[nodes[node.parent].slot], g, h
-                    g_parent, h_parent = parent[0, start:end], parent[1, start:end]
                     g, h = _sums_at(kept, node.slot, start, end, scans, signed(SIBLING))
-                    for bin in range(len(g)):
-                        g[bin] = g_parent[bin] - g_built[bin]
-                        h[bin] = h_parent[bin] - h_built[bin]
+                    subtract(parent[0, start:end], g_built, g)
+                    subtract(parent[1, start:end], h_built, h)
                 if can_split(node.rows, node.h, scale):
                     words = candidates.sets[group, index - first_node]
                     context = depth, places, trees, rules, settings, scans
                     _search_block(g, h, first, end_position, index, best, words, group, *context)
-        if has_marks:
-            for i in range((len(sums) >> TOUCH_SHIFT + 1) + 1):
-                touched[i] = False
+        for i in range(len(touched)):
+            touched[i] = False

@@ -8,7 +8,7 @@ from gpuboost.arrays import Array
 class Rows(NamedTuple):
     """The training rows' codes, row by row, for histograms."""
 
-    bytes: Array  # uint8 [group, row, column], of the features that the tree may use
+    bytes: Array  # uint8 [byte group, row, column], of the features that the tree may use
     shorts: Array  # uint16 [first position of the group * rows + row * its width + column]
     sparse_starts: Array  # see SparseRows
     sparse_cells: Array
@@ -26,14 +26,21 @@ class Columns(NamedTuple):
 
 
 class Places(NamedTuple):
-    """Where features lie in a histogram: first the byte groups, and then the ragged ones."""
+    """Where features lie in a histogram: first the ragged groups, and then the byte groups."""
 
-    features: Array  # int32 [position]
-    n_bins: Array  # int32 [position]
-    offsets: Array  # int64 [position + 1]
+    features: Array  # int32 [position]; NONE for a ragged one that the tree may not use
+    offsets: Array  # int64 [position + 1]: the bins before it
     cells: Array  # int64 [position]: its offset in a thread's table
     starts: Array  # int32 [group + 1]: first positions
     zero_codes: Array  # int32 [position] of a sparse table
+
+
+class Bundles(NamedTuple):
+    """The features in each column of the byte groups; see `bundles`."""
+
+    starts: Array  # int32 [byte group * width + column, and one more]: first positions
+    widths: Array  # int32 [byte group]: the columns in use
+    lowest: Array  # uint8 [feature]: 1 if no row has the code 0, and otherwise 0
 
 
 class Rules(NamedTuple):
@@ -55,7 +62,7 @@ class Segments(NamedTuple):
 
     shards: Array  # int64 [shard + 1]: first rows
     entries: Array  # int64 [output, place]: lowest limb word << 32 | row
-    upper_limbs: Array  # uint32 [limb - 1, output, row]
+    upper_limbs: Array  # int64 [output, row]: g << 32 | h, written only for wide cells
     bounds: Array  # int32 [shard, node, (first place, end)]; rows that were not sampled follow
 
 
@@ -68,24 +75,35 @@ class Trees(NamedTuple):
     scales: Array  # Scale [output]
 
 
+# The elements of Work.counts. A batch is the jobs from FIRST_JOB to END_JOB.
+JOBS, PIECES, BUILT_ROWS, SEARCHES, DEPTH, FIRST_JOB, END_JOB, N_COUNTS = range(8)
+
+
 class Work(NamedTuple):
     """What one level has to build."""
 
     jobs: Array  # Job [job]
     pieces: Array  # int32 [piece, (job, first shard, end shard)] of the pooled jobs
-    counts: Array  # int64 (jobs, pieces, rows to build, nodes to search)
+    counts: Array  # int64 [N_COUNTS]
 
 
 class Histograms(NamedTuple):
-    """Histogram memory. The first four are zero between uses."""
+    """Histogram memory. The first five are zero between uses."""
 
-    tables: Array  # int64 [thread, cell + bin]: g << 32 | h
-    wide: Array  # int64 [thread, 2 * bin in the group + (0 for g, 1 for h)]
-    touched: Array  # bool [thread, bin in a sparse group >> TOUCH_SHIFT]
+    packed: Array  # int64 [thread, cell + bin]: g << 32 | h; empty if the groups are too large
+    wide: Array  # int64 [thread, 2 * (cell + bin) + (0 for g, 1 for h)]
+    touched: Array  # bool [thread, (cell + bin) >> TOUCH_SHIFT], if the groups are too large
     pools: Array  # int64 [pool, 2 * (offset + bin) + (0 for g, 1 for h)]
     locks: Array  # int64 [pool * groups + group]
     kept: Array  # int64 [depth % 2, slot, (g, h), offset + bin], as prefix sums
-    scans: Array  # int64 [thread, SCAN_ROWS, bin]: room for one feature's sums and scores
+    scans: Array  # int64 [thread, SCAN_ROWS, bin]: room for the sums of a block of features
+
+
+class Scratch(NamedTuple):
+    """Room for a shard's rows, as [thread, row]."""
+
+    ways: Array  # uint16
+    spare: Array  # int64
 
 
 class Candidates(NamedTuple):

@@ -9,6 +9,7 @@ from numpy.typing import DTypeLike
 
 from gpuboost.arrays import Array
 from gpuboost.backends.cpu.scoring import loops, pairs, sorting
+from gpuboost.calls import Call
 from gpuboost.collective import Collective
 from gpuboost.formulas.machine import Sorted, Step
 from gpuboost.formulas.stages import Stage
@@ -21,7 +22,7 @@ class CpuMachine:
         self.steps: list[Step] = []
 
     def _run(self, work: float, function: Callable[..., None], *arguments: Any) -> None:
-        self.steps.append(functools.partial(self._pool.run, work, function, *arguments))
+        self.steps.append(functools.partial(self._pool.run, work, Call(function, *arguments)))
 
     def zeros(self, shape: tuple[int, ...], dtype: DTypeLike = np.float64) -> Array:
         return np.zeros(shape, dtype)

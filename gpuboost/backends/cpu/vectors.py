@@ -1,0 +1,157 @@
+"""Move `Lanes` to and from memory, and work across them.
+
+An array here is contiguous, and an index counts its elements as if it were flat. Nothing checks
+bounds: `aligned_zeros` leaves room to load a vector that starts at the last element.
+"""
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from llvmlite import ir
+from numba import types
+from numba.extending import intrinsic
+from numpy.typing import DTypeLike
+
+from gpuboost.arrays import Array
+from gpuboost.formulas.lanes import (
+    LANES,
+    Lanes,
+    LanesType,
+    call_llvm,
+    lanes_for,
+    shuffle,
+    to_lanes,
+)
+from gpuboost.jit import element_address
+
+CACHE_LINE = 64
+_INTS, _MASK, _I64 = LanesType(types.int64), LanesType(types.boolean), ir.IntType(64)
+
+
+def aligned_zeros(shape: tuple[int, ...], dtype: DTypeLike) -> Array:
+    """Zeros that start at a cache line."""
+    n_bytes = math.prod(shape) * np.dtype(dtype).itemsize
+    memory = np.zeros(n_bytes + 2 * CACHE_LINE, np.uint8)
+    return memory[-memory.ctypes.data % CACHE_LINE :][:n_bytes].view(dtype).reshape(shape)
+
+
+def has_avx512(context: Any) -> bool:
+    return "+avx512f" in context.codegen().magic_tuple()[2]
+
+
+def _vector_at(context: Any, builder: Any, signature: Any, args: Any, count: int = LANES) -> Any:
+    address = element_address(context, builder, signature, args)
+    return builder.bitcast(address, ir.VectorType(address.type.pointee, count).as_pointer())
+
+
+def _load(typing_context: Any, array: Any, index: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        values = builder.load(_vector_at(context, builder, signature, args), align=1)
+        return builder.zext(values, context.get_value_type(signature.return_type))
+
+    return lanes_for(array.dtype)(array, types.int64), generate
+
+
+def _store(typing_context: Any, array: Any, index: Any, value: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        values = to_lanes(context, builder, args[2], value, lanes_for(array.dtype))
+        builder.store(values, _vector_at(context, builder, signature, args), align=1)
+
+    return types.void(array, types.int64, value), generate
+
+
+def _add_to_cell(typing_context: Any, array: Any, index: Any, value: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        if not isinstance(value, types.UniTuple):
+            address = element_address(context, builder, signature, args)
+            builder.store(builder.add(builder.load(address), args[2]), address)
+            return
+        address = _vector_at(
+            context, builder, signature, [args[0], builder.shl(args[1], _I64(1))], 2
+        )
+        pair = address.type.pointee(None)
+        for i in range(2):
+            pair = builder.insert_element(pair, builder.extract_value(args[2], i), _I64(i))
+        builder.store(builder.add(builder.load(address, align=8), pair), address, align=8)
+
+    return types.void(array, types.int64, value), generate
+
+
+def _fill(typing_context: Any, value: Any) -> Any:
+    lanes = lanes_for(value)
+    return lanes(value), lambda context, builder, _, x: to_lanes(
+        context, builder, x[0], value, lanes
+    )
+
+
+def _across(signature: Any, build: Callable[..., Any]) -> Any:
+    """An intrinsic of one signature, whose code is `build(builder, *args)`."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return build(builder, *args)
+
+    declarations = (
+        lambda typing_context: (signature, generate),
+        lambda typing_context, a: (signature, generate),
+        lambda typing_context, a, b: (signature, generate),
+    )
+    return intrinsic(declarations[len(signature.args)])
+
+
+def _running_sums(builder: Any, x: Any) -> Any:
+    for shift in (1, 2, 4):
+        earlier = list(range(LANES - shift, 2 * LANES - shift))
+        x = builder.add(x, shuffle(builder, x.type(None), x, earlier))
+    return x
+
+
+def _count(builder: Any, mask: Any) -> Any:
+    return builder.ctpop(builder.zext(builder.bitcast(mask, ir.IntType(LANES)), _I64))
+
+
+def _compress(typing_context: Any, values: Any, mask: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        vector, name = args[0].type, "llvm.x86.avx512.mask.compress.v8i64"
+        if not has_avx512(context):
+            return vector(ir.Undefined)
+        return call_llvm(builder, name, vector, args[0], args[0], args[1])
+
+    return _INTS(_INTS, _MASK), generate
+
+
+def _can_compress(typing_context: Any) -> Any:
+    return types.boolean(), lambda context, *_: ir.IntType(1)(has_avx512(context))
+
+
+# Narrow unsigned elements are widened.
+load: Callable[[Array, int], Lanes] = intrinsic(_load)
+store: Callable[[Array, int, Lanes], None] = intrinsic(_store)
+# Adds an int64 to that element, or a pair of them to that pair of elements, in one instruction.
+add_to_cell: Callable[[Array, int, Any], None] = intrinsic(_add_to_cell)
+fill: Callable[[float], Lanes] = intrinsic(_fill)
+
+# These take integers.
+lane_numbers: Callable[[], Lanes] = _across(
+    _INTS(), lambda builder: ir.VectorType(_I64, LANES)(list(range(LANES)))
+)
+running_sums: Callable[[Lanes], Lanes] = _across(_INTS(_INTS), _running_sums)
+last_lane: Callable[[Lanes], Lanes] = _across(
+    _INTS(_INTS), lambda builder, x: shuffle(builder, x, x, [LANES - 1] * LANES)
+)
+even_lanes: Callable[[Lanes, Lanes], Lanes] = _across(
+    _INTS(_INTS, _INTS), lambda builder, a, b: shuffle(builder, a, b, list(range(0, 2 * LANES, 2)))
+)
+odd_lanes: Callable[[Lanes, Lanes], Lanes] = _across(
+    _INTS(_INTS, _INTS), lambda builder, a, b: shuffle(builder, a, b, list(range(1, 2 * LANES, 2)))
+)
+largest_lane: Callable[[Lanes], int] = _across(
+    types.int64(_INTS),
+    lambda builder, x: call_llvm(builder, "llvm.vector.reduce.smax.v8i64", _I64, x),
+)
+count_lanes: Callable[[Lanes], int] = _across(types.int64(_MASK), _count)
+
+# Moves the lanes where a mask holds to the front. Only a CPU that `can_compress` may reach it.
+compress: Callable[[Lanes, Lanes], Lanes] = intrinsic(_compress)
+can_compress: Callable[[], bool] = intrinsic(_can_compress)
