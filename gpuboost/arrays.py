@@ -25,8 +25,8 @@ def starts_of(sizes: Array | Sequence[int]) -> Array:
     return starts
 
 
-def aligned_empty(shape: tuple[int, ...], dtype: DTypeLike) -> Array:
-    """An array that starts a cache line, so that no vector straddles two."""
+def aligned_zeros(shape: tuple[int, ...], dtype: DTypeLike) -> Array:
+    """Zeros that start a cache line, with room to load a vector from the last element on."""
     n_bytes = math.prod(shape) * np.dtype(dtype).itemsize
-    memory = np.empty(n_bytes + CACHE_LINE, np.uint8)
+    memory = np.zeros(n_bytes + 2 * CACHE_LINE, np.uint8)
     return memory[-memory.ctypes.data % CACHE_LINE :][:n_bytes].view(dtype).reshape(shape)

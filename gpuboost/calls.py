@@ -118,4 +118,11 @@ def _claim(tasks: Array, stop: int, stride: int) -> Iterator[int]:
     return _take_tasks(tasks, np.int64(stop), np.int64(stride))  # type: ignore[arg-type]
 
 
+def _claim_all(tasks: Array) -> bool:
+    """`claim` for work that cannot be shared: whether it falls to this thread."""
+    _keep_arguments(tasks)
+    return atomic_add(tasks, NEXT, 1) == 0
+
+
 claim = cast(Callable[[Array, int, int], Iterator[int]], njit(inline="always")(_claim))
+claim_all = cast(Callable[[Array], bool], njit(inline="always")(_claim_all))

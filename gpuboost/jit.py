@@ -79,25 +79,6 @@ def allocating_loop(function: F) -> F:
     return loop(function, allocates=True)
 
 
-def repeated(compiled: F) -> F:
-    """A loop for a caller that passes it the same types every time.
-
-    Finding the types of many arrays takes longer than a small level does. So if the first call
-    shows that the loop has only one compiled form, later calls go straight to that.
-    """
-    target: Any = None
-
-    def call(*args: Any) -> Any:
-        nonlocal target
-        if target is not None:
-            return target(*args)
-        result, forms = compiled(*args), list(cast(Any, compiled).overloads.values())
-        target = forms[0].entry_point if len(forms) == 1 else compiled
-        return result
-
-    return cast(F, call)
-
-
 def step(function: F, *, inline: bool = False) -> F:
     """Let compiled code call a function, which stays a plain one for Python.
 

@@ -9,7 +9,7 @@ from typing import Any, Self
 import numpy as np
 
 from gpuboost.checks import check_device, check_n_jobs, check_number, suggest
-from gpuboost.data.cuts import MAX_BINS
+from gpuboost.data.schema import MAX_BINS
 from gpuboost.task_params import TaskParams
 from gpuboost.tree.quantisation import MAX_LIMBS
 

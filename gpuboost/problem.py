@@ -7,10 +7,11 @@ import numpy as np
 from gpuboost.arrays import Array
 from gpuboost.backends.protocol import Problem, Table
 from gpuboost.booster import Booster
+from gpuboost.checks import in_evaluation_set
 from gpuboost.collective import Collective, locate_rows
-from gpuboost.data.cuts import MAX_BINS, Cuts, find_cuts
+from gpuboost.data.cuts import Cuts, find_cuts
 from gpuboost.data.dataset import Dataset, first_margins
-from gpuboost.data.schema import Schema
+from gpuboost.data.schema import MAX_BINS, Schema
 from gpuboost.data.sparse import stored_like
 from gpuboost.params import Params
 from gpuboost.sums import sum_bits
@@ -60,10 +61,8 @@ def pose_problem(
 
     tables = [make_table(data)]
     for name, dataset in evals.items():
-        try:
+        with in_evaluation_set(name):
             tables.append(make_table(dataset))
-        except ValueError as error:
-            raise ValueError(f"in the evaluation set {name!r}: {error}") from error
 
     features = tables[0].features
     first_row, total_rows = locate_rows(len(features), collective)

@@ -13,7 +13,6 @@ import numpy as np
 
 from gpuboost.arrays import Array
 from gpuboost.calls import NEXT, NO_TASK, Call, call_again, run_alone
-from gpuboost.calls import claim as claim
 from gpuboost.jit import atomic_add, atomic_exchange, atomic_load, loop, yield_core
 
 _WORK_PER_THREAD = 10_000  # the nanoseconds of work that pay for one more thread

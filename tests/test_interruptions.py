@@ -22,6 +22,7 @@ from gpuboost import (
     threads,
     train,
 )
+from gpuboost.calls import claim
 from gpuboost.jit import loop
 from tests.random_fits import draw_fit, run_fit
 from tests.tables import fit, make_shops, make_table
@@ -78,7 +79,7 @@ def test_any_phase_of_a_default_fit_leaves_a_model(rounds, short_trials, share):
 
 @loop
 def _count_for_long(thread, tasks, counts):
-    for _ in threads.claim(tasks, 1 << 33, 1):
+    for _ in claim(tasks, 1 << 33, 1):
         counts[thread] += 1
 
 

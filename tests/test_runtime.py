@@ -14,8 +14,8 @@ import pytest
 from numba.core import caching
 
 from gpuboost import jit
-from gpuboost.calls import Call
-from gpuboost.threads import Pool, claim, count_threads
+from gpuboost.calls import Call, claim
+from gpuboost.threads import Pool, count_threads
 from tests.tables import fit, make_table
 
 X, Y = make_table("binary", 40_000, 20)

@@ -11,12 +11,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gpuboost.arrays import Array
+from gpuboost.arrays import Array, starts_of
 from gpuboost.collective import Collective, locate_rows
 from gpuboost.data.chunks import ChunkedTable
 from gpuboost.data.distinct import distinct_values
 from gpuboost.data.quantiles import cut_columns, zeros_to_show
-from gpuboost.data.schema import MAX_BINS as MAX_BINS
 from gpuboost.data.sparse import Compressed, Features, SparseTable
 from gpuboost.formulas.elementary import SAMPLING_CUTS, random_bits, random_stream
 from gpuboost.jit import loop
@@ -111,11 +110,8 @@ def find_cuts(
     for feature, count in n_categories.items():
         edges[feature] = np.append([-np.inf, -np.inf], np.arange(1.0, count))
         is_categorical[feature] = True
-    return Cuts(np.concatenate(edges), _starts_of(edges), is_categorical, needs_float64)
-
-
-def _starts_of(parts: list[Array]) -> Array:
-    return np.append(0, np.cumsum([len(part) for part in parts]))
+    starts = starts_of(list(map(len, edges)))
+    return Cuts(np.concatenate(edges), starts, is_categorical, needs_float64)
 
 
 def _sampler(features: Array | ChunkedTable, rows: Array) -> Callable[[Array], Array]:
@@ -169,13 +165,13 @@ def _sparse(
 
 
 def _listed(columns: list[Array], collective: Collective) -> _Sample:
-    parts = collective.gather((np.concatenate(columns), np.diff(_starts_of(columns))))
+    parts = collective.gather((np.concatenate(columns), np.array(list(map(len, columns)))))
     return _merge(parts, np.zeros(len(columns), np.int64))
 
 
 def _merge(parts: list[tuple[Array, Array]], zeros: Array) -> _Sample:
     """Sort each column's values from all parts, which are (values, counts), with some zeros."""
-    starts = np.append(0, np.cumsum(zeros + sum(counts for _, counts in parts)))
+    starts = starts_of(zeros + sum(counts for _, counts in parts))
     dtype = np.result_type(*(values for values, _ in parts))  # processes may differ in it
     merged, places = np.zeros(starts[-1], dtype), starts[:-1].copy()
     for values, counts in parts:

@@ -6,10 +6,11 @@ from typing import Any
 import numpy as np
 
 from gpuboost.arrays import Array
+from gpuboost.calls import claim
 from gpuboost.formulas.elementary import random_bits
 from gpuboost.formulas.primitives import float_bits
 from gpuboost.jit import loop
-from gpuboost.threads import Pool, claim
+from gpuboost.threads import Pool
 
 _BLOCK_ROWS = 256
 _EMPTY = -1  # the bits of a NaN, which is never stored

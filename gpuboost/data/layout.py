@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gpuboost.arrays import Array
+from gpuboost.arrays import Array, starts_of
 from gpuboost.data.cuts import Cuts
 from gpuboost.data.sparse import Features, SparseTable
 from gpuboost.tree.records import NONE
@@ -28,7 +28,7 @@ class Groups(NamedTuple):
     @property
     def offsets(self) -> Array:
         """int64 [position + 1]: the bins before each position."""
-        return np.append(0, np.cumsum(self.n_bins, dtype=np.int64))
+        return starts_of(self.n_bins)
 
     @property
     def n_groups(self) -> int:

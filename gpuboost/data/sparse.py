@@ -7,11 +7,12 @@ import numpy as np
 import scipy
 
 from gpuboost.arrays import Array, read_only, starts_of
+from gpuboost.calls import claim
 from gpuboost.collective import Collective
 from gpuboost.data.chunks import ChunkedTable, host_chunks
 from gpuboost.formulas.primitives import formula
 from gpuboost.jit import loop, unsigned
-from gpuboost.threads import Pool, claim
+from gpuboost.threads import Pool
 
 
 class Compressed(NamedTuple):

@@ -5,12 +5,13 @@ from typing import NamedTuple
 import numpy as np
 
 from gpuboost.arrays import Array
+from gpuboost.calls import claim
 from gpuboost.data.cuts import Cuts
 from gpuboost.data.layout import Groups
 from gpuboost.data.quantiles import find_codes
 from gpuboost.data.sparse import Compressed, SparseTable
 from gpuboost.jit import loop, unsigned
-from gpuboost.threads import Pool, claim
+from gpuboost.threads import Pool
 
 _COLUMNS_PER_TASK = 64
 _ROWS_PER_TASK = 4096

@@ -12,6 +12,7 @@ from numba.extending import overload
 
 from gpuboost.formulas.primitives import formula
 from gpuboost.formulas.symbolic import Body, Symbol, define, spell
+from gpuboost.jit import loop
 
 F = TypeVar("F", bound=Callable[..., Any])
 Stage = Callable[[Any, int, int], Any]
@@ -47,9 +48,13 @@ def variant(*parts: Callable[..., Any]) -> Callable[[F], F]:
     return decorate
 
 
-def is_cacheable(stage: Stage) -> bool:
-    """Whether a stage is free of users' code, which the disk cache knows nothing about."""
-    return "_traced_" not in stage.__name__
+def stage_loop(function: F, stage: Stage, *options: bool) -> F:
+    """Compile a loop that is a closure over a stage and these options.
+
+    Cached variants must not share a symbol, and the cache knows nothing about users' code.
+    """
+    function.__qualname__ += "".join(f"_{part}" for part in (stage.__name__, *options))
+    return loop(function, cache="_traced_" not in stage.__name__)
 
 
 class _ArraySymbol:

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from gpuboost.arrays import Array
+from gpuboost.arrays import Array, starts_of
 from gpuboost.collective import Collective
 from gpuboost.data.agreement import together
 from gpuboost.data.labels import Labels, refuse_rows
@@ -54,7 +54,7 @@ class Queries:
         self.labels: Array = labels.label[self.rows]  # [place]
         self.sizes = np.bincount(qid)
         self.count = sum(collective.gather(len(self.sizes)))  # in all processes
-        self.starts = np.append(0, np.cumsum(self.sizes))
+        self.starts = starts_of(self.sizes)
         self.ranks = np.arange(len(self.rows)) - self.starts[self.owners]  # [place]
         self.weights = np.ones(len(self.sizes))  # [query], with a mean of 1
         if (given := labels.row_weight) is not None:

@@ -7,6 +7,7 @@ from numpy.testing import assert_array_equal
 
 from gpuboost import Dataset, train
 from gpuboost.backends.cpu import binning, histogram
+from gpuboost.backends.cpu.cells import TABLE_STRIDE
 from gpuboost.backends.cpu.state import Columns
 from gpuboost.backends.cuda import ingest
 from gpuboost.backends.cuda import predict as cuda_predict
@@ -93,12 +94,12 @@ def add_up(tables, bytes_, shorts, offsets, entries):
 
 def test_the_cpu_adds_up_the_last_rows_of_the_tallest_table(lazy):
     codes = np.random.default_rng(0).integers(5, size=(N_ROWS, 4))
-    entries = 1 << 32 | np.arange(MAX_ROWS - N_ROWS, MAX_ROWS)
+    entries = 1 << 32 | np.arange(MAX_ROWS - N_ROWS, MAX_ROWS + histogram.ROWS_AHEAD)
     bytes_, shorts = lazy((MAX_ROWS, 4), np.uint8), lazy((MAX_ROWS, 4), np.uint16)
     bytes_[-N_ROWS:] = shorts[-N_ROWS:] = codes
-    tables = np.zeros((2, 4 * histogram.TABLE_STRIDE), np.int64)
-    offsets = np.arange(4) * histogram.TABLE_STRIDE
-    add_up(tables, bytes_, shorts.reshape(-1), offsets, entries)
+    tables = np.zeros((2, 4 * TABLE_STRIDE), np.int64)
+    offsets = np.arange(4) * TABLE_STRIDE
+    add_up(tables, bytes_, shorts.reshape(-1), offsets, entries[:N_ROWS])
     for table in tables:
         assert_array_equal(table.reshape(4, -1)[:, :5], [np.bincount(c) for c in codes.T])
 

@@ -12,8 +12,8 @@ from gpuboost.backends.cuda.source import ROW_THREADS, join
 from gpuboost.collective import SingleProcess
 from gpuboost.data.labels import read_labels
 from gpuboost.devices import find_card
-from gpuboost.formulas.stages import is_cacheable
-from gpuboost.jit import loop, unsigned
+from gpuboost.formulas.stages import stage_loop
+from gpuboost.jit import unsigned
 from gpuboost.task import pose_task
 from gpuboost.task_params import TaskParams
 from gpuboost.threads import Pool
@@ -55,8 +55,7 @@ def copier(read):
             for row in range(unsigned(pairs.shape[2])):
                 pairs[0, output, row], pairs[1, output, row] = read(targets, output, row)
 
-    copy.__qualname__ += read.__name__
-    return loop(copy, cache=is_cacheable(read))
+    return stage_loop(copy, read)
 
 
 def on_cpu(task, margins, n_jobs=1, collective=None):

@@ -15,12 +15,16 @@ from gpuboost.backends.cpu.row_major import RowMajor
 from gpuboost.backends.cpu.scoring import CpuScorer
 from gpuboost.backends.cpu.split import search_splits
 from gpuboost.backends.cpu.state import (
+    ALL_NODES,
     BUILT_ROWS,
+    DEPTH,
     END_JOB,
     FIRST_JOB,
     JOBS,
+    LEVEL_NODES,
     PIECES,
     SEARCHES,
+    STEP,
     Candidates,
     Columns,
     Rules,
@@ -32,7 +36,6 @@ from gpuboost.backends.protocol import Problem, Step, Table
 from gpuboost.calls import Call
 from gpuboost.collective import Collective
 from gpuboost.data.layout import arrange
-from gpuboost.jit import repeated
 from gpuboost.threads import Pool
 from gpuboost.tree.capacity import divide_jobs
 from gpuboost.tree.quantisation import PROBES
@@ -46,6 +49,11 @@ class _Table(NamedTuple):
     columns: Columns
     segments: Segments
     margins: Array  # float64 [output, row]
+
+
+def _copy(array: Array) -> Array:
+    """NumPy's own copy goes through records field by field."""
+    return np.ndarray(array.shape, array.dtype, bytearray(array.view(np.uint8)))
 
 
 class CpuBackend:
@@ -65,7 +73,8 @@ class CpuBackend:
         self._layout = layout
         self._tables = [self._bin(table, table is problem.tables[0]) for table in problem.tables]
         columns, segments, margins = self._tables[0]
-        self._row_major = RowMajor(problem, layout, columns, pool)
+        self._ranks = np.zeros(len(problem.directions), np.int32)
+        self._row_major = RowMajor(problem, layout, columns, self._ranks, pool)
         n_groups = len(self._row_major.places.starts) - 1
         self._limits, self._work, self._histograms = memory.make_histograms(
             problem, layout, n_groups, len(segments.bounds), pool.n_threads, self._distributed
@@ -104,7 +113,7 @@ class CpuBackend:
         )
         self._rules = Rules(
             problem.cuts.is_categorical,
-            np.zeros(len(problem.directions), np.int32),
+            self._ranks,
             problem.directions,
             problem.interactions,
             np.empty((capacity.nodes, problem.interactions.shape[1]), np.int64),
@@ -113,6 +122,7 @@ class CpuBackend:
             Candidate.zeros(*shape), np.empty((*shape, n_words), np.uint32)
         )
         self._magnitudes = np.zeros((capacity.n_outputs, 2, PROBES + 1), np.int64)
+        self._learning_rate = np.zeros(1)
         self._roots = np.zeros((capacity.n_outputs, 3), np.int64)
         self._left_rows = np.zeros(capacity.widest_search, np.int64)
 
@@ -124,10 +134,11 @@ class CpuBackend:
         scratch = Scratch(memory.in_lines(*shape, dtype=np.uint16), memory.in_lines(*shape))
 
         samples, targets = bool(settings["subsample"] < 1), self.scorer.targets
-        loops = gradients.loops_for(self.scorer.read_gradient, self.scorer.cacheable, samples)
-        self._measure = Call(loops.measure, targets, segments.shards, self._magnitudes, settings)
+        measure = gradients.measuring_loop(self.scorer.read_gradient)
+        quantise = gradients.quantising_loop(self.scorer.read_gradient, samples)
+        self._measure = Call(measure, targets, segments.shards, self._magnitudes, settings)
         arrays = segments, trees.scales, self._roots, histograms.packed, scratch
-        self._quantise = Call(loops.quantise, targets, *arrays, settings)
+        self._quantise = Call(quantise, targets, *arrays, settings)
 
         rows = self._row_major
         jobs = histograms, rows.rows, rows.places, rows.bundles, segments, trees, self._work
@@ -141,9 +152,13 @@ class CpuBackend:
             )
             for *arrays, own in self._tables
         ]
-        self._choose_scales = repeated(gradients.choose_scales)
-        self._plan = repeated(plan_histograms)
-        self._rate_nodes, self._split = repeated(choose.rate_nodes), repeated(choose.split_nodes)
+        counts = self._work.counts
+        arrays = self._magnitudes, trees.scales, counts, self._learning_rate
+        self._choose_scales = Call(gradients.choose_scales, *arrays, settings)
+        sums = self._roots, self._left_rows
+        self._plan = Call(plan_histograms, trees, self._work, *sums, self._limits, settings)
+        self._rate_nodes = Call(choose.rate_nodes, trees, self._candidates.splits, settings)
+        self._split = Call(choose.split_nodes, trees, self._candidates, self._rules, counts)
         self._row_work = _CELL_WORK * self._problem.row_entries
         self._node_work = _BIN_WORK * histograms.kept.shape[3]
 
@@ -162,24 +177,22 @@ class CpuBackend:
         self.scorer.prepare()
 
     def order_features(self, ranks: Array) -> None:
-        self._rules.ranks[:] = ranks
-        if (n_used := self._settings["tree_features"]) < len(ranks):
-            self._row_major.use(ranks < n_used)
+        self._ranks[:] = ranks
+        self._row_major.follow_ranks()
 
     def measure_gradients(self) -> Array:
         self._pool.run(self._round_margins.size, self._measure)
         return self._magnitudes
 
     def quantise_gradients(self, step: int, learning_rate: float) -> Array:
-        scales = self._trees.scales
-        self._choose_scales(self._magnitudes, scales, step, learning_rate, self._settings)
-        self._roots.fill(0)
+        self._counts[STEP], self._learning_rate[0] = step, learning_rate
+        self._pool.run(0, self._choose_scales)
         self._pool.run(2 * self._round_margins.size, self._quantise)
         return self._roots
 
     def plan_histograms(self, depth: int) -> None:
-        arrays = self._trees, self._work, self._roots, self._left_rows
-        self._plan(*arrays, depth, self._limits, self._settings)
+        self._counts[DEPTH] = depth
+        self._pool.run(0, self._plan)
         self._is_rated = False
 
     def batches(self, depth: int) -> list[range]:
@@ -195,34 +208,30 @@ class CpuBackend:
 
     def _rate(self) -> None:
         if not self._is_rated:
-            self._rate_nodes(self._trees, self._candidates.splits, self._settings)
+            self._pool.run(0, self._rate_nodes)
         self._is_rated = True
-
-    def _nodes(self) -> Array:
-        return self._trees.nodes[: self._trees.level.item()[-1]]
 
     @contextlib.contextmanager
     def rated_nodes(self) -> Iterator[Array]:
         self._rate()
-        yield self._nodes()
+        yield self._trees.nodes[: self._trees.level["end"][0]]
 
     def choose_splits(self, depth: int) -> bool:
         self._rate()
-        return self._split(self._trees, self._candidates, self._rules)
+        before = self._counts[ALL_NODES] if depth else len(self._roots)
+        self._pool.run(0, self._split)
+        return self._counts[ALL_NODES] > before
 
     def partition_rows(self, depth: int) -> Array:
-        _, first, end, _ = self._trees.level.item()
-        left_rows = self._left_rows[: end - first]
-        left_rows.fill(0)
         self._pool.run(self._round_margins.size, self._partition)
-        return left_rows
+        return self._left_rows[: self._counts[LEVEL_NODES]]
 
     def finish_trees(self) -> None:
         for work, call in self._add_leaves:
             self._pool.run(work, call)
-        nodes, scales = self._nodes(), self._trees.scales
-        sets = self._trees.sets[: (len(nodes) - len(scales)) // 2]
-        self._finished.append(Step(nodes.copy(), sets.copy(), scales.copy()))
+        (nodes, sets, _, scales), n_nodes = self._trees, self._counts[ALL_NODES]
+        used = nodes[:n_nodes], sets[: (n_nodes - len(scales)) // 2], scales
+        self._finished.append(Step(*map(_copy, used)))
 
     def collect(self) -> list[Step]:
         finished, self._finished = self._finished, []

@@ -8,9 +8,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gpuboost.arrays import Array
+from gpuboost.arrays import Array, aligned_zeros
 from gpuboost.backends.cpu.state import Columns, Rows
-from gpuboost.backends.cpu.vectors import aligned_zeros
+from gpuboost.calls import claim
 from gpuboost.data.chunks import host_chunks
 from gpuboost.data.cuts import Cuts
 from gpuboost.data.layout import Layout
@@ -19,7 +19,7 @@ from gpuboost.data.sparse import Compressed, Features, SparseTable
 from gpuboost.data.sparse_bins import SparseRows, bin_columns, bin_rows
 from gpuboost.formulas.primitives import formula, maximum, minimum, to_int
 from gpuboost.jit import loop, step, unsigned
-from gpuboost.threads import Pool, claim
+from gpuboost.threads import Pool
 
 _BLOCK_ROWS = 256
 # The guides and cuts of a task's features stay in the cache for all its rows.

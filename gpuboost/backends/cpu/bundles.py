@@ -4,21 +4,22 @@ Features with few bins share a column as the digits of one number, so that one a
 histogram serves them all. `unbundle` then adds up each feature's own histogram from the joint one.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 
 from gpuboost.arrays import Array
+from gpuboost.backends.cpu.cells import TABLE_STRIDE
 from gpuboost.backends.cpu.state import Bundles, Columns, Places
+from gpuboost.calls import claim, claim_all
 from gpuboost.data.layout import BYTE_BINS, MAX_WIDTH
 from gpuboost.formulas.primitives import formula
 from gpuboost.jit import loop, signed, step, unsigned
-from gpuboost.threads import claim
 from gpuboost.tree.capacity import Capacity
+from gpuboost.tree.records import NONE
 
-# A column's cells in a thread's table. It is one cache line more than the bins, or every column's
-# low bins would share a few cache sets. Bundled features have their own cells after all columns.
-TABLE_STRIDE = BYTE_BINS + 8
-TABLE_CELLS = 2 * MAX_WIDTH * TABLE_STRIDE
-PACK_ROWS = 512
+TABLE_CELLS = 2 * MAX_WIDTH * TABLE_STRIDE  # bundled features have their own, after all columns
+PACK_ROWS = 2048
 
 _ROWS_PER_CELL = 8  # what a job should have, to pay for unbundling a column
 
@@ -39,31 +40,58 @@ def lowest_codes(columns: Columns, features: Array, n_bins: Array, most_bins: in
     return lowest
 
 
-@loop
-def find_bundles(
-    features: Array, n_bins: Array, lowest: Array, most_bins: int, starts: Array
-) -> int:
-    """Write where each column starts among `features`, and the end. Returns the columns.
+class Choice(NamedTuple):
+    """The features that a tree may use: those whose rank is below `n_used`."""
 
-    Each takes as many as fit, so a subset of the features never needs more columns.
+    ragged: Array  # see Layout
+    bytes: Array
+    n_bins: Array  # int32 [feature]
+    ranks: Array  # int32 [feature]
+    n_used: int
+    most_bins: int  # of a bundle
+    chosen: Array  # int32: room for the byte features in use
+    starts: Array  # int32: and for where each column starts among them, and their end
+
+
+@step
+def find_columns(choice: Choice, lowest: Array) -> int:
+    """Fill the room of `choice`, and return the number of columns.
+
+    Each takes as many features as fit, so a subset of them never needs more columns.
     """
-    n_columns, joint_bins = 0, BYTE_BINS
-    for i in range(len(features)):
-        digits = n_bins[features[i]] - lowest[features[i]]
-        joint_bins *= digits
-        if joint_bins > most_bins:
-            starts[n_columns], joint_bins = i, digits
-            n_columns += 1
-    starts[n_columns] = len(features)
+    count, n_columns, joint_bins = 0, 0, BYTE_BINS
+    for feature in choice.bytes:
+        if choice.ranks[feature] < choice.n_used:
+            digits = choice.n_bins[feature] - lowest[feature]
+            joint_bins *= digits
+            if joint_bins > choice.most_bins:
+                choice.starts[n_columns], joint_bins = count, digits
+                n_columns += 1
+            choice.chosen[count] = feature
+            count += 1
+    choice.starts[n_columns] = count
     return n_columns
 
 
 @loop
-def place_bundles(
-    features: Array, n_bins: Array, starts: Array, places: Places, bundles: Bundles
+def count_columns(choice: Choice, lowest: Array) -> int:
+    return find_columns(choice, lowest)
+
+
+@loop
+def place_features(
+    thread: int, tasks: Array, choice: Choice, places: Places, bundles: Bundles
 ) -> None:
-    """Put the columns of `find_bundles` into the byte groups."""
-    n_groups, n_columns = len(bundles.widths), len(starts) - 1
+    """Mark the ragged features that are not in use, and spread the others over the byte groups."""
+    if not claim_all(tasks):
+        return
+    for position in range(len(choice.ragged)):
+        feature = choice.ragged[position]
+        places.features[position] = feature if choice.ranks[feature] < choice.n_used else NONE
+    if not len(bundles.widths):
+        return
+    features, n_bins, starts = choice.chosen, choice.n_bins, choice.starts
+    n_groups, n_columns = len(bundles.widths), find_columns(choice, bundles.lowest)
     width, first_group = (len(bundles.starts) - 1) // n_groups, len(places.starts) - 1 - n_groups
     position, done = places.starts[first_group], 0
     for group in range(n_groups):

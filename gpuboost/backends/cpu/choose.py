@@ -1,7 +1,8 @@
 """Rate each node of a level by its best candidate, and split those that gain."""
 
 from gpuboost.arrays import Array
-from gpuboost.backends.cpu.state import Candidates, Rules, Trees
+from gpuboost.backends.cpu.state import ALL_NODES, Candidates, Rules, Trees
+from gpuboost.calls import claim_all
 from gpuboost.jit import loop
 from gpuboost.tree.records import NONE, Settings
 from gpuboost.tree.scoring import can_split, outranks, rate_node
@@ -9,8 +10,12 @@ from gpuboost.tree.splitting import split_node
 
 
 @loop
-def rate_nodes(trees: Trees, candidates: Array, settings: Settings) -> None:
+def rate_nodes(
+    thread: int, tasks: Array, trees: Trees, candidates: Array, settings: Settings
+) -> None:
     """Move each node's best candidate to the first group's place, and set the node's score."""
+    if not claim_all(tasks):
+        return
     level = trees.level[0]
     for in_level in range(level.children - level.first):
         node = trees.nodes[level.first + in_level]
@@ -24,8 +29,12 @@ def rate_nodes(trees: Trees, candidates: Array, settings: Settings) -> None:
 
 
 @loop
-def split_nodes(trees: Trees, candidates: Candidates, rules: Rules) -> bool:
-    """Split each node of the level that has a score. Returns whether any did."""
+def split_nodes(
+    thread: int, tasks: Array, trees: Trees, candidates: Candidates, rules: Rules, counts: Array
+) -> None:
+    """Split each node of the level that has a score."""
+    if not claim_all(tasks):
+        return
     nodes, level = trees.nodes, trees.level[0]
     for index in range(level.first, level.children):
         node, best, left = nodes[index], candidates.splits[0, index - level.first], level.end
@@ -41,4 +50,4 @@ def split_nodes(trees: Trees, candidates: Candidates, rules: Rules) -> bool:
             above = -1 if node.parent == NONE else rules.open_sets[index, word]
             still_open = above & rules.interactions[best.feature, word]
             rules.open_sets[left, word] = rules.open_sets[left + 1, word] = still_open
-    return bool(level.end > level.children)
+    counts[ALL_NODES] = level.end

@@ -2,16 +2,17 @@
 
 import functools
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import Any
 
 from gpuboost.arrays import Array
 from gpuboost.backends.cpu.histogram import has_wide_cells, upper_limbs_of
 from gpuboost.backends.cpu.partition import left_first
-from gpuboost.backends.cpu.state import Scratch, Segments
+from gpuboost.backends.cpu.state import STEP, Scratch, Segments
+from gpuboost.calls import claim
 from gpuboost.formulas.elementary import magnitude
 from gpuboost.formulas.primitives import formula, maximum
+from gpuboost.formulas.stages import Stage, stage_loop
 from gpuboost.jit import atomic_add, atomic_max, loop, signed, step, unsigned
-from gpuboost.threads import claim
 from gpuboost.tree.quantisation import (
     PROBES,
     limb_word,
@@ -30,11 +31,6 @@ from gpuboost.tree.sampling import (
     sample_row,
     start_scale,
 )
-
-
-class GradientLoops(NamedTuple):
-    measure: Callable[..., None]
-    quantise: Callable[..., None]
 
 
 @formula
@@ -62,10 +58,17 @@ def _read_probes(g: Array, h: Array, scale: Scale, settings: Settings) -> None:
 
 @loop
 def choose_scales(
-    magnitudes: Array, scales: Array, step: int, learning_rate: float, settings: Settings
+    thread: int,
+    tasks: Array,
+    magnitudes: Array,
+    scales: Array,
+    counts: Array,
+    learning_rate: Array,
+    settings: Settings,
 ) -> None:
     """Set each tree's scale from `magnitudes`, and zero those for the next step."""
-    for output in range(len(scales)):
+    step, rate = counts[STEP], learning_rate[0]
+    for output in claim(tasks, len(scales), 1):
         scale, g, h = scales[output], magnitudes[output, 0], magnitudes[output, 1]
         if settings.gradient_based or settings.random_strength:
             _read_probes(g, h, scale, settings)
@@ -80,12 +83,12 @@ def choose_scales(
                 want_three += wanted >= 3
                 values[probe] = 0
             limbs = max(limbs, limbs_elected(voters, want_two, want_three, is_hessian == 1))
-        set_scale(scale, g[PROBES], h[PROBES], limbs, step, output, learning_rate, settings)
+        set_scale(scale, g[PROBES], h[PROBES], limbs, step, output, rate, settings)
         g[PROBES] = h[PROBES] = 0
 
 
 @functools.cache
-def loops_for(read_gradient: Callable[..., Any], cacheable: bool, samples: bool) -> GradientLoops:
+def measuring_loop(read_gradient: Stage) -> Callable[..., None]:
     def measure(
         thread: int,
         tasks: Array,
@@ -113,6 +116,11 @@ def loops_for(read_gradient: Callable[..., Any], cacheable: bool, samples: bool)
                     magnitudes[output, 0, probe] = magnitude(g)
                     magnitudes[output, 1, probe] = magnitude(h)
 
+    return stage_loop(measure, read_gradient)
+
+
+@functools.cache
+def quantising_loop(read_gradient: Stage, samples: bool) -> Callable[..., None]:
     def quantise_rows(
         thread: int,
         tasks: Array,
@@ -129,9 +137,10 @@ def loops_for(read_gradient: Callable[..., Any], cacheable: bool, samples: bool)
         for task in claim(tasks, len(segments.bounds) * len(scales), 1):
             shard, output = divmod(task, len(scales))
             scale, entries = scales[output], segments.entries[output]
-            upper = segments.upper_limbs[output]
             start, end = segments.shards[shard], segments.shards[shard + 1]
-            is_wide, left_out = has_wide_cells(scale, packed), scratch.ways[thread]
+            left_out, spare = scratch.ways[thread], scratch.spare[thread]
+            # A condition in the loop would be a masked store, which is slow on untouched pages.
+            upper = segments.upper_limbs[output][start:] if has_wide_cells(scale, packed) else spare
             g_total = h_total = 0
             for row in _rows_of(segments.shards, shard):
                 g, h = read_gradient(targets, output, row)
@@ -140,18 +149,14 @@ def loops_for(read_gradient: Callable[..., Any], cacheable: bool, samples: bool)
                     left_out[row - unsigned(start)] = not is_kept
                 g_steps, h_steps = quantise(g, h, scale, first_row + signed(row))
                 entries[row] = entry = limb_word(g_steps, h_steps, 0) << 32 | signed(row)
-                if is_wide:
-                    upper[row] = upper_limbs_of(g_steps, h_steps, entry)
+                upper[row - unsigned(start)] = upper_limbs_of(g_steps, h_steps, entry)
                 g_total += g_steps
                 h_total += h_steps
             if samples:
-                rule = signed(1), signed(1), scratch.spare[thread]
-                end = start + left_first(entries[start:end], left_out, *rule)
+                end = start + left_first(entries[start:end], left_out, 1, 1, spare)
             segments.bounds[shard, output, 0], segments.bounds[shard, output, 1] = start, end
             atomic_add(roots[output], 0, g_total)
             atomic_add(roots[output], 1, h_total)
             atomic_add(roots[output], 2, end - start)
 
-    for function in (measure, quantise_rows):  # cached variants must not share a symbol
-        function.__qualname__ += f"_{read_gradient.__name__}_{samples}"
-    return GradientLoops(loop(measure, cache=cacheable), loop(quantise_rows, cache=cacheable))
+    return stage_loop(quantise_rows, read_gradient, samples)

@@ -11,7 +11,8 @@ from numba import types
 from numba.extending import overload
 
 from gpuboost.arrays import Array
-from gpuboost.backends.cpu.bundles import TABLE_STRIDE, unbundle
+from gpuboost.backends.cpu.bundles import unbundle
+from gpuboost.backends.cpu.cells import add_to_cell, add_to_columns
 from gpuboost.backends.cpu.state import (
     END_JOB,
     FIRST_JOB,
@@ -24,17 +25,15 @@ from gpuboost.backends.cpu.state import (
     Trees,
     Work,
 )
-from gpuboost.backends.cpu.vectors import add_to_cell
-from gpuboost.data.layout import MAX_WIDTH
+from gpuboost.calls import claim
 from gpuboost.formulas.primitives import formula
 from gpuboost.jit import atomic_exchange, loop, prefetch, signed, step, unsigned, yield_core
-from gpuboost.threads import claim
 from gpuboost.tree.quantisation import LIMB_BITS, ROWS_PER_FLUSH
 from gpuboost.tree.records import NONE, Scale
 
-MAX_PACKED_BINS = 1 << 16
+MAX_PACKED_BINS = 1 << 18
 TOUCH_SHIFT = 4
-_ROWS_AHEAD = 24
+ROWS_AHEAD = 24
 
 
 @formula
@@ -55,7 +54,8 @@ def has_wide_cells(scale: Scale, packed: Array) -> bool:
 
 @formula
 def _row_ahead(entries: Array, i: int, distance: int) -> int:
-    return row_of(entries[unsigned(min(i + distance, len(entries) - 1))])
+    """It may lie past the segment, where all entries up to ROWS_AHEAD on hold some row."""
+    return row_of(entries[unsigned(i + distance)])
 
 
 @formula
@@ -75,7 +75,7 @@ def _packed_cell(entries: Array, i: int, upper: Any) -> Any:
 
 
 def _wide_cell(entries: Array, i: int, upper: Any) -> Any:
-    prefetch(upper, _row_ahead(entries, i, _ROWS_AHEAD))
+    prefetch(upper, _row_ahead(entries, i, ROWS_AHEAD))
     (g, h), (g_upper, h_upper) = _lowest_limb(entries[i]), unpack(upper[row_of(entries[i])])
     return g + (g_upper << LIMB_BITS), h + (h_upper << LIMB_BITS)
 
@@ -93,18 +93,13 @@ overload(_cell_of, jit_options={"forceinline": True, "_nrt": False}, strict=Fals
 @step
 def _add_bytes(table: Array, rows: Array, n_columns: int, entries: Array, upper: Any) -> None:
     width = unsigned(rows.shape[1])
-    for i in range(min(_ROWS_AHEAD, len(entries))):
+    for i in range(min(ROWS_AHEAD, len(entries))):
         prefetch(rows, row_of(entries[i]) * width)
     for i in range(len(entries)):
-        ahead = _row_ahead(entries, i, _ROWS_AHEAD) * width
+        ahead = _row_ahead(entries, i, ROWS_AHEAD) * width
         prefetch(rows, ahead)
         prefetch(rows, ahead + width - unsigned(1))
-        cell, codes = _cell_of(entries, i, upper), rows[row_of(entries[i])]
-        # Constant bounds let the compiler unroll this fully, with each offset an immediate.
-        for column in range(MAX_WIDTH):
-            add_to_cell(table, column * TABLE_STRIDE + codes[column], cell)
-            if column + 1 == n_columns:
-                break
+        add_to_columns(table, rows[row_of(entries[i])], n_columns, _cell_of(entries, i, upper))
 
 
 @step
@@ -113,7 +108,7 @@ def _add_shorts(
 ) -> None:
     width = unsigned(len(cells))
     for i in range(len(entries)):
-        ahead = _row_ahead(entries, i, _ROWS_AHEAD) * width
+        ahead = _row_ahead(entries, i, ROWS_AHEAD) * width
         prefetch(rows, ahead)
         prefetch(rows, ahead + width - unsigned(1))
         cell, first = _cell_of(entries, i, upper), row_of(entries[i]) * width
@@ -135,8 +130,8 @@ def _add_sparse(
     starts, cells = rows.sparse_starts[group:], rows.sparse_cells
     stride, first_cell = unsigned(len(places.starts) - 1), places.offsets[places.starts[group]]
     for i in range(len(entries)):
-        prefetch(starts, _row_ahead(entries, i, _ROWS_AHEAD) * stride)
-        soon = starts[_row_ahead(entries, i, _ROWS_AHEAD // 2) * stride]
+        prefetch(starts, _row_ahead(entries, i, ROWS_AHEAD) * stride)
+        soon = starts[_row_ahead(entries, i, ROWS_AHEAD // 2) * stride]
         prefetch(cells, soon)
         prefetch(cells, soon + 16)
         cell, row = _cell_of(entries, i, upper), row_of(entries[i]) * stride
@@ -160,9 +155,7 @@ def _add_rows(
 ) -> None:
     byte_group = group + len(bundles.widths) + 1 - len(places.starts)
     if byte_group >= 0:
-        n_columns = signed(bundles.widths[byte_group])
-        if n_columns:
-            _add_bytes(table, rows.bytes[byte_group], n_columns, entries, upper)
+        _add_bytes(table, rows.bytes[byte_group], bundles.widths[byte_group], entries, upper)
     elif len(rows.sparse_starts):
         _add_sparse(table, touched, rows, places, group, entries, upper)
     else:

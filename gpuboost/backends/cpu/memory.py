@@ -2,13 +2,12 @@
 
 import numpy as np
 
-from gpuboost.arrays import Array
+from gpuboost.arrays import CACHE_LINE, Array, aligned_zeros
 from gpuboost.backends.cpu.bundles import TABLE_CELLS
-from gpuboost.backends.cpu.histogram import MAX_PACKED_BINS, TOUCH_SHIFT
+from gpuboost.backends.cpu.histogram import MAX_PACKED_BINS, ROWS_AHEAD, TOUCH_SHIFT
 from gpuboost.backends.cpu.plan import Limits
 from gpuboost.backends.cpu.scan import BLOCK_BINS, SCAN_ROWS
 from gpuboost.backends.cpu.state import N_COUNTS, Bundles, Histograms, Places, Segments, Work
-from gpuboost.backends.cpu.vectors import CACHE_LINE, aligned_zeros
 from gpuboost.backends.protocol import Problem
 from gpuboost.data.layout import MAX_WIDTH, Layout
 from gpuboost.tree.capacity import Capacity
@@ -54,7 +53,7 @@ def make_segments(n_rows: int, capacity: Capacity, threads: int, *, is_training:
     n_shards = (wanted // threads + 1) * threads
     return Segments(
         np.arange(n_shards + 1) * n_rows // n_shards,
-        np.empty((capacity.n_outputs, n_rows), np.int64),
+        np.zeros((capacity.n_outputs, n_rows + ROWS_AHEAD), np.int64),
         np.empty((capacity.n_outputs, n_rows if is_training else 0), np.int64),
         np.empty((n_shards, capacity.nodes, 2), np.int32),
     )

@@ -4,10 +4,10 @@ from gpuboost.arrays import Array
 from gpuboost.backends.cpu.histogram import row_of
 from gpuboost.backends.cpu.state import Columns, Scratch, Segments, Trees
 from gpuboost.backends.cpu.vectors import can_compress, compress, count_lanes, load, store
+from gpuboost.calls import claim
 from gpuboost.formulas.lanes import LANES
-from gpuboost.formulas.primitives import float_bits, formula, from_bits, where
+from gpuboost.formulas.primitives import formula
 from gpuboost.jit import atomic_add, loop, prefetch, signed, step, unsigned
-from gpuboost.threads import claim
 from gpuboost.tree.records import NONE, Node
 from gpuboost.tree.splitting import goes_left
 
@@ -183,12 +183,10 @@ def add_leaves(
                         target[row_of(entries[i])] += value
                 elif index >= trees.level[0].first:
                     bin, missing_left = _read_codes(entries, columns, node, trees.sets, ways)
-                    left, right = nodes[node.left].value, nodes[node.left + 1].value
+                    children = nodes[node.left :]
                     for i in range(len(entries)):
-                        is_left = goes_left(signed(ways[i]), bin, missing_left)
-                        target[row_of(entries[i])] += from_bits(
-                            where(is_left, float_bits(left), float_bits(right))
-                        )
+                        side = unsigned(not goes_left(signed(ways[i]), bin, missing_left))
+                        target[row_of(entries[i])] += children[side].value
                 else:
                     if not are_placed:
                         _split_segment(entries, columns, trees, index, bounds, ways, spare)

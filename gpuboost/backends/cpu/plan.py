@@ -3,7 +3,17 @@
 from typing import NamedTuple
 
 from gpuboost.arrays import Array
-from gpuboost.backends.cpu.state import BUILT_ROWS, DEPTH, JOBS, PIECES, SEARCHES, Trees, Work
+from gpuboost.backends.cpu.state import (
+    BUILT_ROWS,
+    DEPTH,
+    JOBS,
+    LEVEL_NODES,
+    PIECES,
+    SEARCHES,
+    Trees,
+    Work,
+)
+from gpuboost.calls import claim_all
 from gpuboost.jit import loop
 from gpuboost.tree.records import NONE, Settings
 from gpuboost.tree.scoring import can_split
@@ -20,15 +30,19 @@ class Limits(NamedTuple):
 
 @loop
 def plan_histograms(
+    thread: int,
+    tasks: Array,
     trees: Trees,
     work: Work,
     roots: Array,
     left_rows: Array,
-    depth: int,
     limits: Limits,
     settings: Settings,
 ) -> None:
-    nodes, level = trees.nodes, trees.level[0]
+    """Also zero `roots` and `left_rows` for their next sums."""
+    if not claim_all(tasks):
+        return
+    nodes, level, depth = trees.nodes, trees.level[0], work.counts[DEPTH]
     enter_level(level, depth, len(roots))
     n_slots = limits.n_slots if depth + 1 < settings.max_depth else 0
     jobs = pools = pieces = slots = rows = searches = 0
@@ -37,6 +51,7 @@ def plan_histograms(
         if depth == 0:
             scale = trees.scales[index]
             start_root(node, index, roots[index, 0], roots[index, 1], roots[index, 2], scale)
+            roots[index, 0] = roots[index, 1] = roots[index, 2] = 0
             splits = built = can_split(node.rows, node.h, scale)
         else:
             parent = nodes[node.parent]
@@ -70,4 +85,6 @@ def plan_histograms(
         rows += node.rows
     counts = work.counts
     counts[JOBS], counts[PIECES], counts[BUILT_ROWS] = jobs, pieces, rows
-    counts[SEARCHES], counts[DEPTH] = searches, depth
+    counts[LEVEL_NODES], counts[SEARCHES] = level.children - level.first, searches
+    for i in range(counts[LEVEL_NODES]):
+        left_rows[i] = 0

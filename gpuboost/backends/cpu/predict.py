@@ -9,10 +9,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from gpuboost.arrays import Array, aligned_empty, read_only, starts_of
+from gpuboost.arrays import Array, aligned_zeros, read_only, starts_of
 from gpuboost.backends.cpu.predict_narrow import Gaps, narrow
 from gpuboost.backends.cpu.predict_tiles import find_leaves, key_of
 from gpuboost.backends.cpu.predict_top import TILE_ROWS
+from gpuboost.calls import claim
 from gpuboost.data.chunks import host_chunks
 from gpuboost.data.sparse import Compressed, Features, SparseTable
 from gpuboost.formulas.primitives import formula
@@ -20,7 +21,7 @@ from gpuboost.jit import loop, signed, step, unsigned
 from gpuboost.model.compact import CompactForest, key_type
 from gpuboost.objectives.links import apply_link
 from gpuboost.objectives.point import Link
-from gpuboost.threads import Pool, claim
+from gpuboost.threads import Pool
 
 BLOCK_BYTES = 1 << 18
 GROUP_NODES = 8192
@@ -86,9 +87,9 @@ def _make_room(n_slots: int, dtype: np.dtype[Any], n_rows: int, threads: int) ->
     key, blocks = np.dtype(key_type(dtype)), 4 * threads if threads > 1 else 1
     fitting = BLOCK_BYTES // (n_slots * TILE_ROWS * key.itemsize)
     n_tiles = max(min(fitting, -(-n_rows // (blocks * TILE_ROWS))), 1)
-    tiles = aligned_empty((threads, n_tiles, n_slots * TILE_ROWS), key)
+    tiles = aligned_zeros((threads, n_tiles, n_slots * TILE_ROWS), key)
     dtypes = (dtype, np.float64, np.uint32)
-    return _Room(tiles, *(aligned_empty((threads, _ROOM_APART), each) for each in dtypes))
+    return _Room(tiles, *(aligned_zeros((threads, _ROOM_APART), each) for each in dtypes))
 
 
 @step

@@ -8,15 +8,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gpuboost.arrays import Array
+from gpuboost.arrays import Array, aligned_zeros
 from gpuboost.backends.cpu.shap_sweep import FRAME, sweep_tree
-from gpuboost.backends.cpu.vectors import aligned_zeros
+from gpuboost.calls import claim
 from gpuboost.data.sparse import Features, SparseTable
 from gpuboost.explain.plan import Plan
 from gpuboost.formulas.lanes import LANES
 from gpuboost.jit import loop, step
 from gpuboost.resources import check_host_memory
-from gpuboost.threads import Pool, claim
+from gpuboost.threads import Pool
 
 _BLOCK_VECTORS = 16
 _BLOCK_SUMS = 1 << 17  # about what a core's cache holds

@@ -31,9 +31,9 @@ from gpuboost.backends.cpu.state import (
     Trees,
     Work,
 )
+from gpuboost.calls import claim
 from gpuboost.formulas.primitives import formula
 from gpuboost.jit import loop, signed, step, unsigned
-from gpuboost.threads import claim
 from gpuboost.tree.records import NONE, Candidate, Settings
 from gpuboost.tree.sampling import is_sampled
 from gpuboost.tree.scoring import can_split

@@ -61,7 +61,7 @@ class Segments(NamedTuple):
     """
 
     shards: Array  # int64 [shard + 1]: first rows
-    entries: Array  # int64 [output, place]: lowest limb word << 32 | row
+    entries: Array  # int64 [output, place, and ROWS_AHEAD more]: lowest limb word << 32 | row
     upper_limbs: Array  # int64 [output, row]: g << 32 | h, written only for wide cells
     bounds: Array  # int32 [shard, node, (first place, end)]; rows that were not sampled follow
 
@@ -75,8 +75,11 @@ class Trees(NamedTuple):
     scales: Array  # Scale [output]
 
 
-# The elements of Work.counts. A batch is the jobs from FIRST_JOB to END_JOB.
-JOBS, PIECES, BUILT_ROWS, SEARCHES, DEPTH, FIRST_JOB, END_JOB, N_COUNTS = range(8)
+# The elements of Work.counts, through which Python and the loops exchange numbers. Python gives
+# the step, the depth and a batch of jobs. The loops count a level's jobs, their pieces and rows,
+# its nodes and those to search, and the step's nodes so far.
+STEP, DEPTH, FIRST_JOB, END_JOB = range(4)
+JOBS, PIECES, BUILT_ROWS, LEVEL_NODES, SEARCHES, ALL_NODES, N_COUNTS = range(4, 11)
 
 
 class Work(NamedTuple):

@@ -4,15 +4,12 @@ An array here is contiguous, and an index counts its elements as if it were flat
 bounds: `aligned_zeros` leaves room to load a vector that starts at the last element.
 """
 
-import math
 from collections.abc import Callable
 from typing import Any
 
-import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.extending import intrinsic
-from numpy.typing import DTypeLike
 
 from gpuboost.arrays import Array
 from gpuboost.formulas.lanes import (
@@ -26,24 +23,16 @@ from gpuboost.formulas.lanes import (
 )
 from gpuboost.jit import element_address
 
-CACHE_LINE = 64
 _INTS, _MASK, _I64 = LanesType(types.int64), LanesType(types.boolean), ir.IntType(64)
-
-
-def aligned_zeros(shape: tuple[int, ...], dtype: DTypeLike) -> Array:
-    """Zeros that start at a cache line."""
-    n_bytes = math.prod(shape) * np.dtype(dtype).itemsize
-    memory = np.zeros(n_bytes + 2 * CACHE_LINE, np.uint8)
-    return memory[-memory.ctypes.data % CACHE_LINE :][:n_bytes].view(dtype).reshape(shape)
 
 
 def has_avx512(context: Any) -> bool:
     return "+avx512f" in context.codegen().magic_tuple()[2]
 
 
-def _vector_at(context: Any, builder: Any, signature: Any, args: Any, count: int = LANES) -> Any:
+def _vector_at(context: Any, builder: Any, signature: Any, args: Any) -> Any:
     address = element_address(context, builder, signature, args)
-    return builder.bitcast(address, ir.VectorType(address.type.pointee, count).as_pointer())
+    return builder.bitcast(address, ir.VectorType(address.type.pointee, LANES).as_pointer())
 
 
 def _load(typing_context: Any, array: Any, index: Any) -> Any:
@@ -58,23 +47,6 @@ def _store(typing_context: Any, array: Any, index: Any, value: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
         values = to_lanes(context, builder, args[2], value, lanes_for(array.dtype))
         builder.store(values, _vector_at(context, builder, signature, args), align=1)
-
-    return types.void(array, types.int64, value), generate
-
-
-def _add_to_cell(typing_context: Any, array: Any, index: Any, value: Any) -> Any:
-    def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
-        if not isinstance(value, types.UniTuple):
-            address = element_address(context, builder, signature, args)
-            builder.store(builder.add(builder.load(address), args[2]), address)
-            return
-        address = _vector_at(
-            context, builder, signature, [args[0], builder.shl(args[1], _I64(1))], 2
-        )
-        pair = address.type.pointee(None)
-        for i in range(2):
-            pair = builder.insert_element(pair, builder.extract_value(args[2], i), _I64(i))
-        builder.store(builder.add(builder.load(address, align=8), pair), address, align=8)
 
     return types.void(array, types.int64, value), generate
 
@@ -128,8 +100,6 @@ def _can_compress(typing_context: Any) -> Any:
 # Narrow unsigned elements are widened.
 load: Callable[[Array, int], Lanes] = intrinsic(_load)
 store: Callable[[Array, int, Lanes], None] = intrinsic(_store)
-# Adds an int64 to that element, or a pair of them to that pair of elements, in one instruction.
-add_to_cell: Callable[[Array, int, Any], None] = intrinsic(_add_to_cell)
 fill: Callable[[float], Lanes] = intrinsic(_fill)
 
 # These take integers.

@@ -9,8 +9,8 @@ import numpy as np
 
 from gpuboost.backends.cuda.keys import order_key
 from gpuboost.backends.cuda.records import Branch, Counts, Segment
-from gpuboost.data.cuts import MAX_BINS
 from gpuboost.data.layout import BYTE_BINS
+from gpuboost.data.schema import MAX_BINS
 from gpuboost.formulas import elementary
 from gpuboost.formulas.primitives import maximum
 from gpuboost.formulas.symbolic import print_formula, print_record

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from gpuboost.arrays import Array
+from gpuboost.arrays import Array, starts_of
 from gpuboost.backends.cuda import source
 from gpuboost.backends.cuda.gpu import Gpu
 from gpuboost.backends.cuda.ingest import Ingest
@@ -94,7 +94,7 @@ class Tables:
     def _declare_layout(self, n_features: int) -> tuple[dict[str, Any], int]:
         """The Layout of the first byte features, and the numbers in its histogram."""
         groups, width = self._group(self._layout.bytes[:n_features], n_features)
-        offsets = np.append(0, np.cumsum(groups.n_bins[::width])).astype(np.int32)
+        offsets = starts_of(groups.n_bins[::width]).astype(np.int32)
         layout = {
             "features": self._gpu.constant(groups.features),
             "n_bins": self._gpu.constant(groups.n_bins),

@@ -9,11 +9,11 @@ from numba import types
 from numba.extending import intrinsic
 
 from gpuboost.arrays import Array
+from gpuboost.calls import claim
 from gpuboost.formulas.elementary import INFINITY_BITS, exp, log, magnitude
 from gpuboost.formulas.primitives import maximum, to_float, where
-from gpuboost.formulas.stages import Stage, is_cacheable
+from gpuboost.formulas.stages import Stage, stage_loop
 from gpuboost.jit import atomic_add, atomic_max, loop
-from gpuboost.threads import claim
 from gpuboost.tree.quantisation import fixed_point_scale, to_fixed_point
 
 _TASK_ROWS = 8192
@@ -39,8 +39,7 @@ def loop_over(stage: Stage) -> Callable[..., None]:
                     _assume(index >= 0)  # checks for negative indices would prevent vectorising
                     stage(data, output, index)
 
-    each.__qualname__ += f"_{stage.__name__}"
-    return loop(each, cache=is_cacheable(stage))
+    return stage_loop(each, stage)
 
 
 @loop

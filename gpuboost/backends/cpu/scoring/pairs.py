@@ -1,9 +1,9 @@
 """The pairs of a ranking objective. The twin of kernels/pairs.cu."""
 
 from gpuboost.arrays import Array
+from gpuboost.calls import claim
 from gpuboost.jit import loop, step, unsigned
 from gpuboost.objectives.lambdas import Pairs, pull
-from gpuboost.threads import claim
 
 _QUERIES_PER_TASK = 4
 

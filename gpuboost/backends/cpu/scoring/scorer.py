@@ -4,7 +4,6 @@ from gpuboost.arrays import Array
 from gpuboost.backends.cpu.scoring.machine import CpuMachine
 from gpuboost.backends.scorer import Scorer
 from gpuboost.collective import Collective
-from gpuboost.formulas.stages import is_cacheable
 from gpuboost.task import Task
 from gpuboost.threads import Pool
 
@@ -20,7 +19,6 @@ class CpuScorer(Scorer):
         super().__init__(task, margins, CpuMachine(pool, collective))
         self.targets = self._targets
         self.read_gradient = task.objective.read_gradient
-        self.cacheable = is_cacheable(self.read_gradient)
         self._rounds: list[list[list[float]]] = []
 
     def evaluate(self) -> None:

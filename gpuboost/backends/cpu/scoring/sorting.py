@@ -3,10 +3,10 @@
 import numpy as np
 
 from gpuboost.arrays import Array
+from gpuboost.calls import claim
 from gpuboost.formulas.machine import Sorted
 from gpuboost.formulas.primitives import where
 from gpuboost.jit import loop, unsigned
-from gpuboost.threads import claim
 
 RUN = 128  # up to this length, vectorised counting beats merging
 _RUNS_PER_TASK = 32
