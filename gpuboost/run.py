@@ -126,7 +126,8 @@ class Run:
 
 
 def _check_step(step: Step, round: int) -> None:
-    if step.scales["diverged"].any() or not np.isfinite(step.nodes["value"]).all():
+    n_finite = np.count_nonzero(np.isfinite(step.nodes["value"]))  # quicker than `all`
+    if np.count_nonzero(step.scales["diverged"]) or n_finite < len(step.nodes):
         raise FloatingPointError(
             f"training diverged in round {round}: a gradient or a leaf is not finite. Lower "
             "learning_rate, raise reg_lambda, set max_delta_step, or rescale the labels"

@@ -79,6 +79,8 @@ class Scorer:
     def _scores(self, sums: Array) -> list[list[float]]:
         """[set][metric] from a host copy of one round's sums."""
         task = self._task
+        if not self._finishes:
+            return []
         sets = sums.reshape(-1, len(task.metrics), 2, task.objective.n_outputs).tolist()
         return [
             [

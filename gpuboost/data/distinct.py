@@ -7,13 +7,13 @@ import numpy as np
 
 from gpuboost.arrays import Array
 from gpuboost.calls import claim
-from gpuboost.formulas.elementary import random_bits
 from gpuboost.formulas.primitives import float_bits
 from gpuboost.jit import loop
 from gpuboost.threads import Pool
 
 _BLOCK_ROWS = 256
 _EMPTY = -1  # the bits of a NaN, which is never stored
+_MIXER = np.uint64(0x9E3779B97F4A7C15)
 
 
 def distinct_values(
@@ -45,7 +45,9 @@ def _fill_sets(
             for row in range(len(values)):
                 value = np.float64(values[row])
                 bits = float_bits(value)
-                place = random_bits(np.uint64(0), bits) & np.uint64(len(places) - 1)
+                place = np.uint64(bits ^ bits >> 32) * _MIXER >> np.uint64(48) & np.uint64(
+                    len(places) - 1
+                )
                 if places[place] == bits or np.isnan(value) or sizes[thread, i] > limit:
                     continue  # one more than the limit, since 0.0 and -0.0 may both be here
                 while places[place] != bits and places[place] != _EMPTY:

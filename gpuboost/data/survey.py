@@ -217,8 +217,10 @@ def _refuse_mixtures(found: Findings, name: str) -> None:
 
 def _choose_categories(counts: dict[Value, int]) -> tuple[Value, ...]:
     """All values in sorted order, or the MAX_CATEGORIES most frequent ones."""
-    frequent = heapq.nsmallest(MAX_CATEGORIES, counts, lambda v: (-counts[v], sort_key(v)))
-    return tuple(sorted(frequent, key=sort_key))
+    values: list[Any] = list(counts)
+    values.sort(key=None if len(set(map(type, values))) == 1 else sort_key)
+    frequent = set(sorted(values, key=counts.__getitem__, reverse=True)[:MAX_CATEGORIES])
+    return tuple(filter(frequent.__contains__, values))
 
 
 def _choose_origin(found: Findings, name: str) -> int:

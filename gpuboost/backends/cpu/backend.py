@@ -1,7 +1,7 @@
 """The CPU back end: it hands each operation's loop to the thread pool."""
 
 import contextlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -51,9 +51,11 @@ class _Table(NamedTuple):
     margins: Array  # float64 [output, row]
 
 
-def _copy(array: Array) -> Array:
-    """NumPy's own copy goes through records field by field."""
-    return np.ndarray(array.shape, array.dtype, bytearray(array.view(np.uint8)))
+def _copier(array: Array) -> Callable[[int], Array]:
+    """Gives copies of an array's first rows. NumPy's own go through records field by field."""
+    memory, dtype, (_, *shape) = array.reshape(-1).view(np.uint8).data, array.dtype, array.shape
+    size = array[:1].nbytes
+    return lambda count: np.ndarray((count, *shape), dtype, bytearray(memory[: count * size]))
 
 
 class CpuBackend:
@@ -110,6 +112,9 @@ class CpuBackend:
             np.zeros((capacity.nodes // 2, n_words), np.uint32),
             Level.zeros(1),
             Scale.zeros(capacity.n_outputs),
+        )
+        self._copiers = list(
+            map(_copier, (self._trees.nodes, self._trees.sets, self._trees.scales))
         )
         self._rules = Rules(
             problem.cuts.is_categorical,
@@ -229,9 +234,9 @@ class CpuBackend:
     def finish_trees(self) -> None:
         for work, call in self._add_leaves:
             self._pool.run(work, call)
-        (nodes, sets, _, scales), n_nodes = self._trees, self._counts[ALL_NODES]
-        used = nodes[:n_nodes], sets[: (n_nodes - len(scales)) // 2], scales
-        self._finished.append(Step(*map(_copy, used)))
+        n_nodes, n_trees = self._counts[ALL_NODES], len(self._roots)
+        nodes, sets, scales = self._copiers
+        self._finished.append(Step(nodes(n_nodes), sets((n_nodes - n_trees) // 2), scales(n_trees)))
 
     def collect(self) -> list[Step]:
         finished, self._finished = self._finished, []
