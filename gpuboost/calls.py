@@ -16,11 +16,12 @@ from numba.core import cgutils
 from numba.extending import intrinsic
 
 from gpuboost.arrays import Array
-from gpuboost.jit import atomic_add, step
+from gpuboost.jit import atomic_add, loop, step
 
 # The elements of `tasks`: the next task, the address to call, and the arguments.
 NEXT, _ENTRY, _ARGUMENTS, _SLOTS = 0, 8, 9, 1024
 NO_TASK = 1 << 62
+FAILURE = "a compiled loop raised an exception"
 
 _I64 = ir.IntType(64)
 _ENTRY_TYPE = ir.FunctionType(ir.IntType(1), [_I64, _I64.as_pointer()])  # (thread, tasks): failed
@@ -42,6 +43,12 @@ class Call:
     @functools.cached_property
     def address(self) -> int:
         return np.asarray(self.tasks).ctypes.data
+
+    def __call__(self) -> None:
+        """Do all the work on this thread."""
+        self.tasks[NEXT] = 0
+        if _call_alone(self.address):
+            raise RuntimeError(FAILURE)
 
 
 def run_alone(function: Callable[..., None], *args: Any) -> None:
@@ -99,6 +106,11 @@ def _declare_call(typing_context: Any, address: Any, thread: Any) -> Any:
 _keep_arguments: Callable[[Array], None] = intrinsic(_declare_keep)
 # Takes a call's address and a thread's number. Returns whether the loop raised an exception.
 call_again: Callable[[int, int], bool] = intrinsic(_declare_call)
+
+
+@loop
+def _call_alone(address: int) -> bool:
+    return call_again(address, 0)
 
 
 @step

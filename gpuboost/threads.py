@@ -1,6 +1,7 @@
 """A pool of plain threads for compiled loops. Unlike OpenMP's, it is safe after `fork`."""
 
 import functools
+import math
 import os
 import threading
 from collections.abc import Callable
@@ -12,11 +13,11 @@ import joblib
 import numpy as np
 
 from gpuboost.arrays import Array
-from gpuboost.calls import NEXT, NO_TASK, Call, call_again, run_alone
+from gpuboost.calls import FAILURE, NEXT, NO_TASK, Call, call_again, run_alone
 from gpuboost.jit import atomic_add, atomic_exchange, atomic_load, loop, yield_core
 
-_WORK_PER_THREAD = 10_000  # the nanoseconds of work that pay for one more thread
-_WORK_PER_FUTURE = 100_000  # and for one that runs Python
+_THREAD_COST = 1500  # the nanoseconds that each thread adds to a job, if it is already spinning
+_STARTING_FACTOR = 32  # and how many times that if it must first be started or woken
 _SPINS = 2000  # about half a millisecond
 _LONG_WORK = 50_000_000  # estimates can be several times too low
 _LISTEN_SECONDS = 0.1
@@ -87,19 +88,19 @@ class Pool:
         return count_threads(self._n_jobs)
 
     def threads_for(self, work: float) -> int:
-        """The threads worth using for roughly `work` nanoseconds of computing."""
-        if work < 2 * _WORK_PER_THREAD:
+        """The most threads worth using for roughly `work` nanoseconds of computing."""
+        if work < 4 * _THREAD_COST:
             return 1
-        return min(int(work // _WORK_PER_THREAD), self.n_threads)
+        return min(int(math.sqrt(work / _THREAD_COST)), self.n_threads)
 
     def run(self, work: float, function: Call | Callable[..., None], *args: Any) -> None:
         """Share a threaded loop (see `calls`) among threads. One that recurs should be a `Call`."""
-        threads = self.threads_for(work)
         if isinstance(function, Call):
-            call = function
-        elif threads == 1 and work < _LONG_WORK:
-            return run_alone(function, *args)
+            call, threads = function, self.threads_for(work)
         else:
+            threads = self.threads_for(work / _STARTING_FACTOR)
+            if threads == 1 and work < _LONG_WORK:
+                return run_alone(function, *args)
             call = Call(function, *args)
         call.tasks[NEXT] = 0
         if work < _LONG_WORK:
@@ -122,7 +123,7 @@ class Pool:
         failed = _lead(self._board, call.address)
         self._notes[_WANTED] = 0
         if failed:
-            raise RuntimeError("a compiled loop raised an exception")
+            raise RuntimeError(FAILURE)
 
     def _wake(self, threads: int) -> None:
         for thread in range(1, threads):
@@ -156,7 +157,7 @@ class Pool:
                 for _ in indices:
                     pass
 
-        n_others = min(self.threads_for(work * _WORK_PER_THREAD / _WORK_PER_FUTURE), count) - 1
+        n_others = min(self.threads_for(work / _STARTING_FACTOR), count) - 1
         if n_others < 1:
             return drain()
         self._executor = self._executor or ThreadPoolExecutor(self.n_threads - 1, "gpuboost")

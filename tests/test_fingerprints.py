@@ -67,7 +67,7 @@ expected = functools.cache(outcome)
 @pytest.mark.parametrize("name", CASES)
 @pytest.mark.parametrize("n_jobs", [2, 5])
 def test_threads(name, n_jobs, monkeypatch):
-    monkeypatch.setattr(threads, "_WORK_PER_THREAD", 1)
+    monkeypatch.setattr(threads, "_THREAD_COST", 0.001)
     assert outcome(name, n_jobs=n_jobs) == expected(name)
 
 

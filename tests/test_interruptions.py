@@ -67,8 +67,9 @@ def test_interrupted_early_stopping_keeps_the_best_round(rounds):
     assert booster.n_rounds == np.argmin(booster.evals_result["new"]["logloss"]) + 1 < 30
 
 
-@pytest.mark.parametrize("share", [0.02, 0.5, 0.99])
-def test_any_phase_of_a_default_fit_leaves_a_model(rounds, short_trials, share):
+@pytest.mark.parametrize(("share", "batch"), [(0.02, 1), (0.5, 1), (0.99, 1), (0.99, 32)])
+def test_any_phase_of_a_default_fit_leaves_a_model(rounds, short_trials, share, batch, monkeypatch):
+    monkeypatch.setattr(run.CpuBackend, "rounds_per_collect", batch)  # as a GPU does
     frame, y = make_shops(400)
     GPUBoostClassifier().fit(frame, y)
     rounds.count, rounds.limit, model = 0, int(rounds.count * share), GPUBoostClassifier()

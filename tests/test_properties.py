@@ -29,7 +29,7 @@ def test_cuda_gives_the_same_bits(seed, cuda, monkeypatch):
 def test_threads_and_storage_do_not_matter(seed, monkeypatch):
     params, X, extras = draw_fit(seed, 70_000 if seed % 5 == 0 else None)
     expected = outcome(params, X, extras, device="cpu", n_jobs=1)
-    monkeypatch.setattr(threads, "_WORK_PER_THREAD", 1)
+    monkeypatch.setattr(threads, "_THREAD_COST", 0.001)
     monkeypatch.setattr(memory, "KEEP_CELLS_PER_BIN", 0.1)
     other = X.toarray() if scipy.sparse.issparse(X) else scipy.sparse.csc_array(X)
     assert outcome(params, X, extras, device="cpu", n_jobs=5) == expected

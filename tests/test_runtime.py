@@ -13,7 +13,7 @@ import numpy as np
 import pytest
 from numba.core import caching
 
-from gpuboost import jit
+from gpuboost import compiling, jit
 from gpuboost.calls import Call, claim
 from gpuboost.threads import Pool, count_threads
 from tests.tables import fit, make_table
@@ -93,21 +93,26 @@ def test_python_tasks_are_shared_and_report_errors():
     assert threading.active_count() == before
 
 
-def test_a_second_process_compiles_nothing(tmp_path):
+def test_a_first_process_says_why_it_waits_and_a_second_compiles_nothing(tmp_path):
     script = """
+import gc
 from numba.core import event
 from gpuboost import Dataset
 from tests.tables import *
 with event.install_recorder("numba:compile") as compiles:
     X, y = make_table("classes", 70_000, 3, levels=5)
     fit("classes", X, y, evals=[(Dataset(X, y), "same")], n_jobs=2).predict(X)
-print(len(compiles.buffer))
+print(len(compiles.buffer), gc.isenabled())
 """
     environment = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path)}
     command = [sys.executable, "-c", script]
-    first, second = (int(subprocess.check_output(command, env=environment)) for _ in range(2))
-    assert first > 0
-    assert second == 0
+    first, second = (
+        subprocess.run(command, env=environment, capture_output=True, text=True, check=True)
+        for _ in range(2)
+    )
+    count, collects = first.stdout.split()
+    assert (int(count) > 0, collects, first.stderr) == (True, "True", f"{compiling.NOTICE}\n")
+    assert (second.stdout, second.stderr) == ("0 True\n", "")
 
 
 def test_loops_run_where_no_cache_can_be_written(monkeypatch):

@@ -48,9 +48,7 @@ def lanes_for(*operands: Any) -> LanesType:
 def to_lanes(context: Any, builder: Any, value: Any, source: Any, target: LanesType) -> Any:
     vector = context.get_value_type(target)
     if not isinstance(source, LanesType):
-        scalar = context.cast(builder, value, source, target.dtype)
-        first = builder.insert_element(vector(ir.Undefined), scalar, cgutils.int32_t(0))
-        return shuffle(builder, first, first, [0] * LANES)
+        return splat(builder, context.cast(builder, value, source, target.dtype), LANES)
     if value.type == vector:
         return value
     is_signed, is_float = source.dtype != types.boolean, target.dtype == types.float64
@@ -58,9 +56,16 @@ def to_lanes(context: Any, builder: Any, value: Any, source: Any, target: LanesT
     return convert(value, vector)
 
 
+def splat(builder: Any, value: Any, count: int) -> Any:
+    vector = ir.VectorType(value.type, count)(ir.Undefined)
+    first = builder.insert_element(vector, value, cgutils.int32_t(0))
+    return shuffle(builder, first, first, [0] * count)
+
+
 def shuffle(builder: Any, first: Any, second: Any, places: list[int]) -> Any:
     """The lanes at these places in the two vectors, laid end to end."""
-    return builder.shuffle_vector(first, second, ir.VectorType(cgutils.int32_t, LANES)(places))
+    mask = ir.VectorType(cgutils.int32_t, len(places))(places)
+    return builder.shuffle_vector(first, second, mask)
 
 
 def call_llvm(builder: Any, name: str, result: Any, *args: Any) -> Any:

@@ -191,13 +191,13 @@ class CpuBackend:
 
     def quantise_gradients(self, step: int, learning_rate: float) -> Array:
         self._counts[STEP], self._learning_rate[0] = step, learning_rate
-        self._pool.run(0, self._choose_scales)
+        self._choose_scales()
         self._pool.run(2 * self._round_margins.size, self._quantise)
         return self._roots
 
     def plan_histograms(self, depth: int) -> None:
         self._counts[DEPTH] = depth
-        self._pool.run(0, self._plan)
+        self._plan()
         self._is_rated = False
 
     def batches(self, depth: int) -> list[range]:
@@ -213,7 +213,7 @@ class CpuBackend:
 
     def _rate(self) -> None:
         if not self._is_rated:
-            self._pool.run(0, self._rate_nodes)
+            self._rate_nodes()
         self._is_rated = True
 
     @contextlib.contextmanager
@@ -224,7 +224,7 @@ class CpuBackend:
     def choose_splits(self, depth: int) -> bool:
         self._rate()
         before = self._counts[ALL_NODES] if depth else len(self._roots)
-        self._pool.run(0, self._split)
+        self._split()
         return self._counts[ALL_NODES] > before
 
     def partition_rows(self, depth: int) -> Array:

@@ -13,6 +13,14 @@ from numba.extending import overload
 from gpuboost.arrays import Array
 from gpuboost.backends.cpu.bundles import unbundle
 from gpuboost.backends.cpu.cells import add_to_cell, add_to_columns
+from gpuboost.backends.cpu.commons import (
+    BLOCK_ROWS,
+    LEAST_ROWS,
+    ROW_SHIFT,
+    TOTAL_CELL,
+    complete_commons,
+    list_others,
+)
 from gpuboost.backends.cpu.state import (
     END_JOB,
     FIRST_JOB,
@@ -90,16 +98,50 @@ overload(_cell_of, jit_options={"forceinline": True, "_nrt": False}, strict=Fals
 )
 
 
+@formula
+def _prefetch_row(rows: Array, width: int, entries: Array, i: int) -> None:
+    ahead = _row_ahead(entries, i, ROWS_AHEAD) * unsigned(width)
+    prefetch(rows, ahead)
+    prefetch(rows, ahead + unsigned(width - 1))
+
+
 @step
 def _add_bytes(table: Array, rows: Array, n_columns: int, entries: Array, upper: Any) -> None:
-    width = unsigned(rows.shape[1])
-    for i in range(min(ROWS_AHEAD, len(entries))):
-        prefetch(rows, row_of(entries[i]) * width)
+    for i in range(-ROWS_AHEAD, min(len(entries) - ROWS_AHEAD, 0)):
+        _prefetch_row(rows, rows.shape[1], entries, i)
     for i in range(len(entries)):
-        ahead = _row_ahead(entries, i, ROWS_AHEAD) * width
-        prefetch(rows, ahead)
-        prefetch(rows, ahead + width - unsigned(1))
+        _prefetch_row(rows, rows.shape[1], entries, i)
         add_to_columns(table, rows[row_of(entries[i])], n_columns, _cell_of(entries, i, upper))
+
+
+@step
+def _add_uncommon(
+    table: Array,
+    rows: Array,
+    n_columns: int,
+    commons: Array,
+    values: Array,
+    listed: Array,
+    entries: Array,
+    upper: Any,
+) -> None:
+    """As `_add_bytes`, but `complete_commons` must follow."""
+    for first in range(0, len(entries), BLOCK_ROWS):
+        block, count = entries[first : first + BLOCK_ROWS], 0
+        for i in range(len(block)):
+            _prefetch_row(rows, rows.shape[1], block, i)
+            value = _cell_of(block, i, upper)
+            add_to_cell(values, i, value)
+            add_to_cell(table, TOTAL_CELL, value)
+            count = list_others(listed, count, rows[row_of(block[i])], commons, n_columns, i)
+        for at in range(unsigned(count)):
+            cell, row = listed[at] & (1 << ROW_SHIFT) - 1, unsigned(listed[at] >> ROW_SHIFT)
+            if upper is None:
+                add_to_cell(table, cell, values[row])
+            else:
+                add_to_cell(table, cell, (values[row + row], values[row + row + unsigned(1)]))
+        for i in range(2 * BLOCK_ROWS):
+            values[i] = 0
 
 
 @step
@@ -108,9 +150,7 @@ def _add_shorts(
 ) -> None:
     width = unsigned(len(cells))
     for i in range(len(entries)):
-        ahead = _row_ahead(entries, i, ROWS_AHEAD) * width
-        prefetch(rows, ahead)
-        prefetch(rows, ahead + width - unsigned(1))
+        _prefetch_row(rows, len(cells), entries, i)
         cell, first = _cell_of(entries, i, upper), row_of(entries[i]) * width
         for column in range(width):
             if features[column] != NONE:
@@ -145,19 +185,26 @@ def _add_sparse(
 @formula
 def _add_rows(
     table: Array,
-    touched: Array,
+    thread: int,
+    histograms: Histograms,
     rows: Rows,
     places: Places,
     bundles: Bundles,
     group: int,
+    skips: bool,
     entries: Array,
     upper: Any,
 ) -> None:
     byte_group = group + len(bundles.widths) + 1 - len(places.starts)
     if byte_group >= 0:
-        _add_bytes(table, rows.bytes[byte_group], bundles.widths[byte_group], entries, upper)
+        bytes_, n_columns = rows.bytes[byte_group], bundles.widths[byte_group]
+        if skips:
+            room = bundles.commons[byte_group], histograms.values[thread], histograms.listed[thread]
+            _add_uncommon(table, bytes_, n_columns, *room, entries, upper)
+        else:
+            _add_bytes(table, bytes_, n_columns, entries, upper)
     elif len(rows.sparse_starts):
-        _add_sparse(table, touched, rows, places, group, entries, upper)
+        _add_sparse(table, histograms.touched[thread], rows, places, group, entries, upper)
     else:
         first, end = places.starts[group], places.starts[group + 1]
         shorts, cells = rows.shorts[first * rows.bytes.shape[1] :], places.cells[first:end]
@@ -206,9 +253,9 @@ def fill_group(
     output, bounds = trees.nodes[node].output, segments.bounds[:, node]
     is_wide = has_wide_cells(trees.scales[output], histograms.packed)
     table, words = (histograms.wide[thread], 2) if is_wide else (histograms.packed[thread], 1)
-    touched, upper = histograms.touched[thread], segments.upper_limbs[output]
-    width = rows.bytes.shape[2]
+    upper, width = segments.upper_limbs[output], rows.bytes.shape[2]
     byte_group = group + len(bundles.widths) + 1 - len(places.starts)
+    skips = byte_group >= 0 and bundles.skips[byte_group] and trees.nodes[node].rows >= LEAST_ROWS
 
     shard, done, is_first = first_shard, 0, True
     while shard < end_shard:
@@ -218,13 +265,19 @@ def fill_group(
             count = min(end - start, room)
             entries = segments.entries[output, start : start + count]
             if is_wide:
-                _add_rows(table, touched, rows, places, bundles, group, entries, upper)
+                _add_rows(
+                    table, thread, histograms, rows, places, bundles, group, skips, entries, upper
+                )
             else:
-                _add_rows(table, touched, rows, places, bundles, group, entries, None)
+                _add_rows(
+                    table, thread, histograms, rows, places, bundles, group, skips, entries, None
+                )
             room -= count
             shard, done = (shard + 1, 0) if start + count == end else (shard, done + count)
         if byte_group >= 0:
             starts = bundles.starts[byte_group * width :][: width + 1]
+            if skips:
+                complete_commons(table, words, places, starts, bundles.commons[byte_group])
             unbundle(table, words, places, bundles, starts)
 
         if pool != NONE:

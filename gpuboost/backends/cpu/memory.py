@@ -4,6 +4,7 @@ import numpy as np
 
 from gpuboost.arrays import CACHE_LINE, Array, aligned_zeros
 from gpuboost.backends.cpu.bundles import TABLE_CELLS
+from gpuboost.backends.cpu.commons import BLOCK_ROWS
 from gpuboost.backends.cpu.histogram import MAX_PACKED_BINS, ROWS_AHEAD, TOUCH_SHIFT
 from gpuboost.backends.cpu.plan import Limits
 from gpuboost.backends.cpu.scan import BLOCK_BINS, SCAN_ROWS
@@ -44,7 +45,8 @@ def make_bundles(n_columns: int, lowest: Array) -> tuple[Bundles, int]:
     n_groups = -(-n_columns // MAX_WIDTH)
     width = max(-(-n_columns // (4 * max(n_groups, 1))), 1) * 4
     starts, widths = np.zeros(n_groups * width + 1, np.int32), np.zeros(n_groups, np.int32)
-    return Bundles(starts, widths, lowest), width
+    commons, skips = np.zeros((n_groups, MAX_WIDTH), np.uint8), np.zeros(n_groups, np.bool_)
+    return Bundles(starts, widths, lowest, commons, skips), width
 
 
 def make_segments(n_rows: int, capacity: Capacity, threads: int, *, is_training: bool) -> Segments:
@@ -94,9 +96,11 @@ def make_histograms(
         in_lines(threads, group_bins if can_pack else 0),
         in_lines(threads, 2 * group_bins),
         in_lines(threads, 0 if can_pack else (group_bins >> TOUCH_SHIFT) + 1, dtype=np.bool_),
+        in_lines(threads, 2 * BLOCK_ROWS),
         np.zeros((n_pools, 2 * n_bins), np.int64),
         np.zeros(n_pools * n_groups, np.int64),
         in_lines(2, n_slots, 2, n_bins),
         in_lines(threads, SCAN_ROWS, longest_scan + 1),
+        in_lines(threads, (BLOCK_ROWS + 1) * MAX_WIDTH, dtype=np.uint32),
     )
     return Limits(keep_rows, n_slots, pool_rows, piece_rows, n_shards), work, histograms

@@ -16,6 +16,7 @@ from numba.extending import intrinsic
 
 from gpuboost.arrays import Array
 from gpuboost.backends.cpu.vectors import has_avx512
+from gpuboost.formulas.lanes import splat
 from gpuboost.model.compact import CATEGORY, CompactForest
 
 TILE_ROWS = 128
@@ -100,9 +101,7 @@ class _Descent:
         return self.builder.load(self.vector(data, first, lanes), align=4)
 
     def splat(self, value: Any, lanes: int = _LANES) -> Any:
-        vector, zeros = (ir.VectorType(type, lanes)(None) for type in (value.type, _WORD))
-        first = self.builder.insert_element(vector, value, _INDEX(0))
-        return self.builder.shuffle_vector(first, vector, zeros)
+        return splat(self.builder, value, lanes)
 
     def threshold(self, place: int) -> Any:
         """A top has no room for a 64-bit one."""

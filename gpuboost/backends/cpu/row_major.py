@@ -3,7 +3,7 @@
 import numpy as np
 
 from gpuboost.arrays import Array
-from gpuboost.backends.cpu import binning, bundles, memory
+from gpuboost.backends.cpu import binning, bundles, commons, memory
 from gpuboost.backends.cpu.state import Columns
 from gpuboost.backends.protocol import Problem
 from gpuboost.calls import Call
@@ -40,6 +40,7 @@ class RowMajor:
         arrays = columns, self.places, self.bundles, self.rows.bytes.view("<u4"), words
         self._place = Call(bundles.place_features, choice, self.places, self.bundles)
         self._pack = Call(bundles.pack_bundles, *arrays)
+        self._find_commons = Call(commons.find_commons, self.rows.bytes, self.bundles)
         self._pool, self._pack_work = pool, n_bytes * len(features) / 8
         self._is_sampled = n_used < len(ranks)
         if not self._is_sampled:
@@ -50,5 +51,6 @@ class RowMajor:
             self._lay_out()
 
     def _lay_out(self) -> None:
-        self._pool.run(0, self._place)
+        self._place()
         self._pool.run(self._pack_work, self._pack)
+        self._pool.run(100 * len(self.bundles.starts), self._find_commons)

@@ -15,7 +15,7 @@ from gpuboost.backends.cpu.vectors import (
     store,
 )
 from gpuboost.formulas.lanes import LANES
-from gpuboost.formulas.primitives import float_bits, formula, from_bits, maximum, where
+from gpuboost.formulas.primitives import float_bits, formula, from_bits, maximum, to_float, where
 from gpuboost.jit import signed, step, unsigned
 from gpuboost.tree.records import NONE, Candidate, Node, Scale, Settings
 from gpuboost.tree.scoring import (
@@ -114,10 +114,29 @@ def _score(g: int, h: int, direction: int, node: Node, scale: Scale, bounded: bo
     return float_bits(split_score(g, h, node.g, node.h, scale))
 
 
+@formula
+def balanced_range(h_below: Array, node: Node, scale: Scale) -> tuple[int, int]:
+    """The prefix sums worth trying, to within a vector: the others leave a child too light."""
+    first, end = 0, len(h_below) - 1
+    while (
+        first + LANES < end and to_float(h_below[unsigned(first + LANES - 1)]) < scale.min_hessian
+    ):
+        first += LANES
+    last, h_total = (end - 1) & -LANES, to_float(node.h)
+    while (
+        last >= first
+        and h_total - to_float(h_below[unsigned(last)] - h_below[0]) < scale.min_hessian
+    ):
+        end, last = last, last - LANES
+    return first, end
+
+
 @step
 def search_sums(
     g_below: Array,
     h_below: Array,
+    start: int,
+    end: int,
     feature: int,
     direction: int,
     node: Node,
@@ -125,21 +144,21 @@ def search_sums(
     bounded: bool,
     best: Candidate,
 ) -> int:
-    """Try each of these sums as the left child, with and without the first, the missing rows.
+    """Try the sums from `start` to `end` as the left child, with and without sum 0, the missing.
 
     If one beats `best` it takes its place, and its index is returned; otherwise NONE.
     """
     g_missing, h_missing, rules = g_below[0], h_below[0], (direction, node, scale, bounded)
     has_missing, reach = g_missing | h_missing != 0, MOST_NOISE * scale.noise
-    tops, winners, indices = fill(0), fill(0), lane_numbers()
-    for first in range(0, len(g_below), LANES):
+    tops, winners, indices = fill(0), fill(0), lane_numbers() + start
+    for first in range(start, end, LANES):
         g, h = load(g_below, first), load(h_below, first)
         scores = _score(g, h, *rules)
         if has_missing:
             scores = maximum(scores, _score(g - g_missing, h - h_missing, *rules))
         if reach > 0.0 and count_lanes(from_bits(scores) + reach >= best.score):
             scores = float_bits(with_noise(from_bits(scores), feature, indices + 1, node, scale))
-        scores = where(indices < len(g_below), scores, 0)
+        scores = where(indices < end, scores, 0)
         winners, tops = where(scores > tops, indices, winners), maximum(scores, tops)
         indices = indices + LANES
     if not count_lanes(tops >= max(float_bits(best.score), 1)):
@@ -148,7 +167,7 @@ def search_sums(
     if not outranks(from_bits(top), feature, 0, best):
         return NONE
 
-    i = -largest_lane(where(tops == top, -winners, -len(g_below)))
+    i = -largest_lane(where(tops == top, -winners, -end))
     g_left, h_left = g_below[i], h_below[i]
     with_missing = from_bits(_score(g_left, h_left, *rules))
     without = from_bits(_score(g_left - g_missing, h_left - h_missing, *rules))
@@ -208,8 +227,8 @@ def search_categories(
             g, h = g + g_sets[code] - g_missing, h + h_sets[code] - h_missing
             g_sets[n_bins + 2 * i + end], h_sets[n_bins + 2 * i + end] = g, h
 
-    g_sets, h_sets, bounded = g_sets[: n_bins + 2 * count], h_sets, settings.bounded != 0
-    winner = search_sums(g_sets, h_sets, feature, signed(0), node, scale, bounded, best)
+    n_sums, bounded = n_bins + 2 * count, settings.bounded != 0
+    winner = search_sums(g_sets, h_sets, 0, n_sums, feature, 0, node, scale, bounded, best)
     if winner == NONE:
         return False
     for word in range(len(words)):

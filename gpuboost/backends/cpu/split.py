@@ -11,6 +11,7 @@ from gpuboost.backends.cpu.scan import (
     BUILT,
     SIBLING,
     add_absent,
+    balanced_range,
     cannot_win,
     scan,
     search_categories,
@@ -32,8 +33,9 @@ from gpuboost.backends.cpu.state import (
     Work,
 )
 from gpuboost.calls import claim
+from gpuboost.formulas.lanes import LANES
 from gpuboost.formulas.primitives import formula
-from gpuboost.jit import loop, signed, step, unsigned
+from gpuboost.jit import loop, prefetch, signed, step, unsigned
 from gpuboost.tree.records import NONE, Candidate, Settings
 from gpuboost.tree.sampling import is_sampled
 from gpuboost.tree.scoring import can_split
@@ -126,8 +128,8 @@ def _search_block(
             continue
         own_g, own_h = _sums_of_feature(places, position, places.offsets[first], g, h)
         if not rules.is_categorical[feature]:
-            direction = signed(rules.directions[feature])
-            search_sums(own_g[:-1], own_h, feature, direction, node, scale, bounded, best)
+            tried, direction = balanced_range(own_h, node, scale), rules.directions[feature]
+            search_sums(own_g, own_h, *tried, feature, direction, node, scale, bounded, best)
         elif search_categories(own_g, own_h, feature, node, scale, settings, scans, best, words):
             best.set = group
 
@@ -199,6 +201,9 @@ def search_splits(
                     g, h = _sums_at(kept, node.slot, start, end, scans, signed(SIBLING))
                     subtract(parent[0, start:end], g_built, g)
                     subtract(parent[1, start:end], h_built, h)
+                    for bin in range(end, 2 * end - start, LANES):  # arrives during the search
+                        prefetch(parent[0], bin)
+                        prefetch(parent[1], bin)
                 if can_split(node.rows, node.h, scale):
                     words = candidates.sets[group, index - first_node]
                     context = depth, places, trees, rules, settings, scans

@@ -41,6 +41,8 @@ class Bundles(NamedTuple):
     starts: Array  # int32 [byte group * width + column, and one more]: first positions
     widths: Array  # int32 [byte group]: the columns in use
     lowest: Array  # uint8 [feature]: 1 if no row has the code 0, and otherwise 0
+    commons: Array  # uint8 [byte group, MAX_WIDTH]: each column's most common code
+    skips: Array  # bool [byte group]: whether those are worth skipping; see `commons`
 
 
 class Rules(NamedTuple):
@@ -91,15 +93,17 @@ class Work(NamedTuple):
 
 
 class Histograms(NamedTuple):
-    """Histogram memory. The first five are zero between uses."""
+    """Histogram memory. The first six are zero between uses."""
 
     packed: Array  # int64 [thread, cell + bin]: g << 32 | h; empty if the groups are too large
     wide: Array  # int64 [thread, 2 * (cell + bin) + (0 for g, 1 for h)]
     touched: Array  # bool [thread, (cell + bin) >> TOUCH_SHIFT], if the groups are too large
+    values: Array  # int64 [thread, 2 * row of a block]: cells of the rows whose codes are listed
     pools: Array  # int64 [pool, 2 * (offset + bin) + (0 for g, 1 for h)]
     locks: Array  # int64 [pool * groups + group]
     kept: Array  # int64 [depth % 2, slot, (g, h), offset + bin], as prefix sums
     scans: Array  # int64 [thread, SCAN_ROWS, bin]: room for the sums of a block of features
+    listed: Array  # uint32 [thread, code]: room for `list_others`
 
 
 class Scratch(NamedTuple):

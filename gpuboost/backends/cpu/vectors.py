@@ -79,18 +79,26 @@ def _running_sums(builder: Any, x: Any) -> Any:
     return x
 
 
-def _count(builder: Any, mask: Any) -> Any:
-    return builder.ctpop(builder.zext(builder.bitcast(mask, ir.IntType(LANES)), _I64))
+def count_mask(builder: Any, mask: Any) -> Any:
+    return builder.ctpop(builder.zext(builder.bitcast(mask, ir.IntType(mask.type.count)), _I64))
+
+
+def compress_vector(context: Any, builder: Any, values: Any, mask: Any) -> Any:
+    """The code of `compress`, for any vector of 512 bits."""
+    vector = values.type
+    if not has_avx512(context):
+        return vector(ir.Undefined)
+    name = f"llvm.x86.avx512.mask.compress.v{vector.count}{vector.element}"
+    return call_llvm(builder, name, vector, values, values, mask)
 
 
 def _compress(typing_context: Any, values: Any, mask: Any) -> Any:
-    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        vector, name = args[0].type, "llvm.x86.avx512.mask.compress.v8i64"
-        if not has_avx512(context):
-            return vector(ir.Undefined)
-        return call_llvm(builder, name, vector, args[0], args[0], args[1])
+    return _INTS(_INTS, _MASK), lambda context, builder, _, x: compress_vector(context, builder, *x)
 
-    return _INTS(_INTS, _MASK), generate
+
+def _reduction(name: str) -> Any:
+    name = f"llvm.vector.reduce.{name}.v{LANES}i64"
+    return _across(types.int64(_INTS), lambda builder, x: call_llvm(builder, name, _I64, x))
 
 
 def _can_compress(typing_context: Any) -> Any:
@@ -116,11 +124,9 @@ even_lanes: Callable[[Lanes, Lanes], Lanes] = _across(
 odd_lanes: Callable[[Lanes, Lanes], Lanes] = _across(
     _INTS(_INTS, _INTS), lambda builder, a, b: shuffle(builder, a, b, list(range(1, 2 * LANES, 2)))
 )
-largest_lane: Callable[[Lanes], int] = _across(
-    types.int64(_INTS),
-    lambda builder, x: call_llvm(builder, "llvm.vector.reduce.smax.v8i64", _I64, x),
-)
-count_lanes: Callable[[Lanes], int] = _across(types.int64(_MASK), _count)
+largest_lane: Callable[[Lanes], int] = _reduction("smax")
+add_lanes: Callable[[Lanes], int] = _reduction("add")
+count_lanes: Callable[[Lanes], int] = _across(types.int64(_MASK), count_mask)
 
 # Moves the lanes where a mask holds to the front. Only a CPU that `can_compress` may reach it.
 compress: Callable[[Lanes, Lanes], Lanes] = intrinsic(_compress)
