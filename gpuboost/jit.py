@@ -16,6 +16,7 @@ from numba.core import event
 from numba.extending import intrinsic, lower_builtin, type_callable
 
 from gpuboost.compiling import Watcher
+from gpuboost.numba_shortcuts import cache_leanly, compile_part
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -70,7 +71,7 @@ def loop(function: F, *, cache: bool = True, allocates: bool = False) -> F:
     compiled = njit(nogil=True, no_cfunc_wrapper=True, **_OPTIONS | {"_nrt": allocates})(function)
     if cache:
         with contextlib.suppress(RuntimeError):  # no folder is writable: each process compiles
-            compiled.enable_caching()
+            compiled.enable_caching() if allocates else cache_leanly(compiled)
     return cast(F, compiled)
 
 
@@ -85,17 +86,17 @@ def step(function: F, *, inline: bool = False) -> F:
     Numba's own `register_jitable` would compile it again for each kind of caller, and for int32
     arguments. Here they are widened.
     """
-    options = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True, "forceinline": inline}
-    compiled = functools.cache(lambda: njit(**options, **_OPTIONS)(function))
+    compiled = functools.cache(lambda args: compile_part(function, args, inline))
 
     @functools.wraps(function)
     def typer(*args: Any) -> Any:
         plain = tuple(types.int64 if arg == types.int32 else types.unliteral(arg) for arg in args)
-        compiled().compile(plain)
-        return compiled().overloads[plain].signature
+        return compiled(plain).signature
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        return context.get_function(types.Dispatcher(compiled()), signature)(builder, args)
+        part = compiled(signature.args)
+        context.add_linking_libs([part.library])
+        return context.call_internal(builder, part.fndesc, signature, args)
 
     type_callable(function)(lambda context: typer)
     lower_builtin(function, types.VarArg(types.Any))(generate)
