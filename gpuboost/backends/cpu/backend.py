@@ -158,8 +158,8 @@ class CpuBackend:
             for *arrays, own in self._tables
         ]
         counts = self._work.counts
-        arrays = self._magnitudes, trees.scales, counts, self._learning_rate
-        self._choose_scales = Call(gradients.choose_scales, *arrays, settings)
+        scaling = self._magnitudes, trees.scales, counts, self._learning_rate
+        self._choose_scales = Call(gradients.choose_scales, *scaling, settings)
         sums = self._roots, self._left_rows
         self._plan = Call(plan_histograms, trees, self._work, *sums, self._limits, settings)
         self._rate_nodes = Call(choose.rate_nodes, trees, self._candidates.splits, settings)
