@@ -1,12 +1,14 @@
 """What happens while Numba compiles one of our loops, which it does only if the cache has none."""
 
-import gc
+import contextlib
 import logging
 import math
 import time
 from typing import Any
 
 from numba.core import event
+
+from gpuboost.lazy import collector_paused
 
 PATIENCE_SECONDS = 1.0
 NOTICE = (
@@ -22,15 +24,16 @@ class Watcher(event.Listener):  # type: ignore[misc]
     """
 
     def __init__(self) -> None:
-        self._depth, self._collects = 0, False  # Numba compiles in one thread at a time
+        self._depth = 0  # Numba compiles in one thread at a time
+        self._pause = contextlib.ExitStack()
         self._patience, self._since = PATIENCE_SECONDS, 0.0
 
     def on_start(self, compilation: Any) -> None:
         if self._depth:
             self._count_time()
         elif compilation.data["dispatcher"].py_func.__module__.startswith("gpuboost."):
-            self._collects, self._since = gc.isenabled(), time.monotonic()
-            gc.disable()
+            self._since = time.monotonic()
+            self._pause.enter_context(collector_paused())
         else:
             return
         self._depth += 1
@@ -38,8 +41,8 @@ class Watcher(event.Listener):  # type: ignore[misc]
     def on_end(self, compilation: Any) -> None:
         if self._depth:
             self._depth -= 1
-            if self._collects and not self._depth:
-                gc.enable()
+            if not self._depth:
+                self._pause.close()
             self._count_time()
 
     def _count_time(self) -> None:

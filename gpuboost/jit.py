@@ -4,7 +4,6 @@ import contextlib
 import functools
 import hashlib
 import os
-import re
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, TypeVar, cast
@@ -16,7 +15,7 @@ from numba.core import event
 from numba.extending import intrinsic, lower_builtin, type_callable
 
 from gpuboost.compiling import Watcher
-from gpuboost.numba_shortcuts import cache_leanly, compile_part
+from gpuboost.numba_shortcuts import compile_part, enable_caching
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -35,43 +34,25 @@ event.register("numba:compile", Watcher())
 
 
 @functools.cache
-def _compiled_sources() -> dict[str, bytes]:
-    """The source of each module that has compiled code, by its name."""
-    sources = {}
-    for path in _PACKAGE.rglob("*.py"):
-        source = path.read_bytes()
-        if b"@formula" in source or b"gpuboost.jit" in source or b"numba" in source:
-            name = ".".join(path.relative_to(_PACKAGE.parent).with_suffix("").parts)
-            sources[name.removesuffix(".__init__")] = source
-    return sources
-
-
-@functools.cache
-def _source_digest(module: str | None) -> str:
-    """A digest of the compiled code that `module` reaches through imports, or of all of it."""
-    sources = _compiled_sources()
-    reached = [module] if module in sources else list(sources)
-    for name in reached:
-        imported = re.findall(rb"from (gpuboost[\w.]*) import", sources[name])
-        prefixes = tuple(prefix.decode() for prefix in imported)
-        reached += [
-            other for other in sources if other.startswith(prefixes) and other not in reached
-        ]
-    return hashlib.sha256(b"".join(sources[name] for name in sorted(reached))).hexdigest()[:12]
+def _source_digest() -> str:
+    """A digest of the modules that have compiled code."""
+    sources = (path.read_bytes() for path in sorted(_PACKAGE.rglob("*.py")))
+    marks = b"@formula", b"gpuboost.jit", b"numba"
+    compiled = (source for source in sources if any(mark in source for mark in marks))
+    return hashlib.sha256(b"".join(compiled)).hexdigest()[:12]
 
 
 def loop(function: F, *, cache: bool = True, allocates: bool = False) -> F:
     """Compile a function that Python calls. It releases the GIL and is cached on disk.
 
     Numba checks only the function's own file for changes, so the name of the cache file also
-    holds a digest of the compiled code that it may call. For a closure that is all of it.
+    holds a digest of all compiled code.
     """
-    module = None if function.__closure__ else function.__module__
-    function.__qualname__ += f"_{_source_digest(module)}"
+    function.__qualname__ += f"_{_source_digest()}"
     compiled = njit(nogil=True, no_cfunc_wrapper=True, **_OPTIONS | {"_nrt": allocates})(function)
     if cache:
         with contextlib.suppress(RuntimeError):  # no folder is writable: each process compiles
-            compiled.enable_caching() if allocates else cache_leanly(compiled)
+            enable_caching(compiled, allocates)
     return cast(F, compiled)
 
 

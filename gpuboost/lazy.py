@@ -1,9 +1,23 @@
 """Import only what is used. scikit-learn alone takes longer to import than a small fit to run."""
 
+import contextlib
+import gc
 import importlib
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
+
+
+@contextlib.contextmanager
+def collector_paused() -> Iterator[None]:
+    """For work that makes very many objects, such as importing: collections would only slow it."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
 
 
 def export(package: str, homes: Mapping[str, Sequence[str]]) -> None:
@@ -16,7 +30,9 @@ def export(package: str, homes: Mapping[str, Sequence[str]]) -> None:
 
     def find(name: str) -> Any:
         if name in home_of:
-            namespace[name] = getattr(importlib.import_module(f"{package}.{home_of[name]}"), name)
+            with collector_paused():
+                home = importlib.import_module(f"{package}.{home_of[name]}")
+            namespace[name] = getattr(home, name)
             return namespace[name]
         if name in homes:
             return importlib.import_module(f"{package}.{name}")

@@ -1,26 +1,46 @@
 """Work that Numba does by default and we do not need. All use of its private parts is here."""
 
+import uuid
 from collections.abc import Callable
 from typing import Any
 
+from llvmlite import binding
 from numba.core import caching, codegen, compiler
 from numba.core.compiler_lock import global_compiler_lock
 from numba.core.registry import cpu_target
 
 
+class _LeanLoader(caching.CompileResultCacheImpl):  # type: ignore[misc]
+    def rebuild(self, context: Any, payload: Any) -> Any:
+        """Numba parses a loop's bitcode only to list its symbols, until another loop calls it."""
+        (name, kind, (machine_code, bitcode)), function, *rest = payload
+        symbols = function.llvm_func_name, function.llvm_cpython_wrapper_name
+        listing = binding.parse_assembly("".join(f'@"{s}" = global i8 0\n' for s in symbols))
+        library = name, kind, (machine_code, listing.as_bitcode())
+        result = super().rebuild(context, (library, function, *rest))
+        result.library._get_module_for_linking = lambda: binding.parse_bitcode(bitcode)
+        return result
+
+
 class _LeanCache(caching.FunctionCache):  # type: ignore[misc]
+    """For code that never allocates.
+
+    Before it reads a cache, Numba imports its whole compiler and SciPy's linear algebra, and builds
+    its allocator. That takes longer than everything else in a small fit.
+    """
+
+    _impl_class = _LeanLoader
+
     def load_overload(self, signature: Any, context: Any) -> Any:
         with self._guard_against_spurious_io_errors():
             return self._load_overload(signature, context)
 
 
-def cache_leanly(dispatcher: Any) -> None:
-    """`enable_caching` for code that never allocates.
-
-    Before it reads a cache, Numba imports its whole compiler and SciPy's linear algebra, and builds
-    its allocator. That takes longer than everything else in a small fit.
-    """
-    dispatcher._cache = _LeanCache(dispatcher.py_func)
+def enable_caching(dispatcher: Any, allocates: bool) -> None:
+    """Numba numbers a function's files, so two processes could give one name to different code."""
+    cache = (caching.FunctionCache if allocates else _LeanCache)(dispatcher.py_func)
+    cache._cache_file._data_name = lambda _: f"{cache._impl.filename_base}.{uuid.uuid4().hex}.nbc"
+    dispatcher._cache = cache
 
 
 class _Part(codegen.JITCodeLibrary):  # type: ignore[misc]

@@ -6,8 +6,11 @@ from typing import Any, NamedTuple, TypeVar
 
 from gpuboost.checks import check_device, check_n_jobs
 from gpuboost.devices import DeviceError
+from gpuboost.threads import count_cores
 
 T = TypeVar("T")
+
+_count_cores = functools.cache(count_cores)  # counting takes longer than a small batch does
 
 
 class Placement(NamedTuple):
@@ -46,10 +49,3 @@ def place(
     if n_jobs is not None and n_jobs > 1 and n_jobs == trained["n_jobs"]:
         n_jobs = min(n_jobs, _count_cores())
     return Placement(device, n_jobs, is_demanded)
-
-
-@functools.cache  # counting takes longer than a small batch does
-def _count_cores() -> int:
-    import joblib
-
-    return int(joblib.cpu_count())

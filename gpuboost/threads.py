@@ -9,7 +9,6 @@ from concurrent.futures import ThreadPoolExecutor, wait
 from queue import SimpleQueue
 from typing import Any, Self
 
-import joblib
 import numpy as np
 
 from gpuboost.arrays import Array
@@ -28,11 +27,18 @@ _LISTEN_SECONDS = 0.1
 _OPEN, _CALL, _WANTED, _LAST, _ENDED, _INSIDE, _FAILED, _SLOTS = 0, 1, 2, 3, 4, 16, 17, 24
 
 
+def count_cores() -> int:
+    """It honours CPU affinity and cgroup quotas."""
+    import joblib
+
+    return int(joblib.cpu_count())
+
+
 def count_threads(n_jobs: int | None) -> int:
     """The threads that `n_jobs` asks for: None is all usable cores, -2 all but one, and so on."""
     if n_jobs is not None and n_jobs > 0:
         return int(n_jobs)
-    cores: int = joblib.cpu_count()  # honours CPU affinity and cgroup quotas
+    cores = count_cores()
     limit = os.environ.get("OMP_NUM_THREADS", "")  # joblib sets this in its workers
     if limit.isdecimal():
         cores = min(cores, int(limit))

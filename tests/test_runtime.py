@@ -11,7 +11,7 @@ from concurrent.futures import ThreadPoolExecutor
 import joblib
 import numpy as np
 import pytest
-from numba.core import caching
+from numba.core import caching, config
 
 from gpuboost import compiling, jit
 from gpuboost.calls import Call, claim
@@ -121,3 +121,25 @@ def test_loops_run_where_no_cache_can_be_written(monkeypatch):
 
     monkeypatch.setattr(caching._CacheLocator, "ensure_cache_path", refuse)
     assert jit.loop(lambda x: x + 1)(1) == 2
+
+
+def test_processes_that_compile_at_once_cannot_swap_their_code(tmp_path, monkeypatch):
+    def item(array):
+        return array[0, 1]
+
+    def open_anew():
+        item.__qualname__ = "item"
+        return jit.loop(item)
+
+    monkeypatch.setattr(config, "CACHE_DIR", str(tmp_path))
+    by_rows = np.array([[0.0, 1.0], [2.0, 3.0]])
+    assert open_anew()(by_rows) == 1
+    (index,) = tmp_path.rglob("*.nbi")
+    first_index = index.read_bytes()
+    index.unlink()  # the second process looked before the first wrote it,
+    assert open_anew()(by_rows.T) == 2
+    index.write_bytes(first_index)  # and wrote its own index earlier, but its code later
+    loaded = open_anew()
+    assert loaded(by_rows) == 1
+    assert loaded.stats.cache_hits
+    assert jit.loop(lambda array: loaded(array) + 1, cache=False)(by_rows) == 2

@@ -4,6 +4,7 @@
 come in through `reading`: for training by a `plan` into `tables`, and for a `model` as `rows`.
 """
 
+import gc
 import importlib.util
 import signal
 import sys
@@ -15,6 +16,7 @@ from gpuboost.devices import DeviceError
 from gpuboost.lazy import is_instance
 
 _NEEDED = ("duckdb", "pyarrow", "typer")
+_YOUNG_OBJECTS = 200_000  # between collections: more than all the imports make
 
 
 def main() -> int:
@@ -26,7 +28,10 @@ def main() -> int:
     warnings.showwarning = lambda message, *_, **__: say(f"warning: {message}")
     if hasattr(sys.stdout, "reconfigure"):
         sys.stdout.reconfigure(errors="backslashreplace")
-    return run(sys.argv[1:])
+    gc.set_threshold(_YOUNG_OBJECTS)
+    status = run(sys.argv[1:])
+    gc.freeze()  # every file is closed, and collecting at exit takes longer than a small fit
+    return status
 
 
 def run(arguments: Sequence[str]) -> int:

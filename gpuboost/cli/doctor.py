@@ -5,12 +5,12 @@ import platform
 from importlib.metadata import distributions
 from typing import NamedTuple
 
-import joblib
 import numpy as np
 
 import gpuboost
 from gpuboost.cli.messages import counted, field
 from gpuboost.devices import DeviceError, find_card
+from gpuboost.threads import count_cores
 
 _INSTALL = {
     12: 'pip install "cupy-cuda12x>=14" "cuda-toolkit[cudart,nvrtc]>=12.8,<13"',
@@ -27,7 +27,7 @@ class Driver(NamedTuple):
 def run_doctor() -> bool:
     """Print the report. False if a GPU is there but cannot be used, or gives another model."""
     _show("gpuboost", f"{gpuboost.__version__} on Python {platform.python_version()}")
-    _show("CPU", f"{platform.machine()}, {counted(joblib.cpu_count(), 'core')}")
+    _show("CPU", f"{platform.machine()}, {counted(count_cores(), 'core')}")
     driver, builds = _report_driver(), _cupy_builds()
     _show("CuPy", ", ".join(f"{name} {v}" for name, v in builds.items()) or "not installed")
     expected = _fingerprint("cpu")
