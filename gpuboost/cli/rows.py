@@ -13,7 +13,15 @@ import pyarrow as pa
 from gpuboost.cli.messages import counted, field, listed, quoted, say
 from gpuboost.cli.model import Model
 from gpuboost.cli.reading.census import take_census
-from gpuboost.cli.reading.columns import Kind, Reading, as_text, convert, is_text, spell
+from gpuboost.cli.reading.columns import (
+    Kind,
+    Reading,
+    as_text,
+    convert,
+    convert_all,
+    is_text,
+    spell,
+)
 from gpuboost.cli.reading.files import Batch, Cells, DataFile, open_data
 from gpuboost.cli.reading.kinds import date_order
 from gpuboost.cli.reading.numbers import MARKERS, present, read_numbers
@@ -135,16 +143,17 @@ class Rows:
     def __iter__(self) -> Iterator[Part]:
         file, offset = self._file, [] if self._offset is None else [self._offset]
         for batch in file.batches([*self._places, *self._kept, *offset], self._keeps_empty_rows):
-            columns = [self._convert(batch, index) for index in range(len(self._places))]
+            columns = convert_all(file, batch, self._places, self._readings, self._notation)
+            for index, cells in enumerate(columns):
+                self._count_unseen(batch, index, cells)
             kept = [(file.names[place], batch.columns[place]) for place in self._kept]
             yield Part(pa.table(columns, self._model.feature_names), self._margins(batch), kept)
         if unseen := +self._unseen:
             cells = counted(unseen.total(), "cell")
             say(field("unseen", f"{cells} of {listed(list(unseen))}, read as missing"))
 
-    def _convert(self, batch: Batch, index: int) -> Cells:
+    def _count_unseen(self, batch: Batch, index: int, cells: Cells) -> None:
         place, reading = self._places[index], self._readings[index]
-        cells = convert(self._file, batch, place, reading, self._notation)
         if (reading.categories is not None or reading.is_lenient) and cells.null_count:
             lost = present(
                 as_text(batch.columns[place].filter(cells.is_null())),
@@ -157,7 +166,6 @@ class Rows:
             self._unseen[self.names[index]] += int(
                 (~np.isin(codes, known) & ~np.isnan(codes)).sum()
             )
-        return cells
 
     def _margins(self, batch: Batch) -> Any:
         if self._offset is None:

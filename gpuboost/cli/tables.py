@@ -12,7 +12,7 @@ import pyarrow as pa
 from gpuboost.arrays import Array
 from gpuboost.cli.messages import field, listed, quoted, say
 from gpuboost.cli.plan import Plan
-from gpuboost.cli.reading.columns import convert, is_number
+from gpuboost.cli.reading.columns import convert_all, is_number
 from gpuboost.cli.reading.files import Cells, DataFile, temporary_path
 from gpuboost.data.dataset import Dataset
 from gpuboost.resources import free_bytes
@@ -64,14 +64,15 @@ class Table:
             self._refuse_totals()
 
     def _convert(self, file: DataFile) -> Iterator[tuple[Array, pa.RecordBatch, pa.RecordBatch]]:
-        plan = self._plan
+        plan, notation = self._plan, self._plan.notation
         others = plan.targets | dict(plan.extras.values())
         names = [*plan.features, *others]
         places = dict(zip(names, file.find(names, "the model"), strict=True))
         for batch in file.batches(list(places.values())):
             features, labels = (
                 pa.record_batch(
-                    {n: convert(file, batch, places[n], r, plan.notation) for n, r in part.items()}
+                    convert_all(file, batch, [places[n] for n in part], part.values(), notation),
+                    list(part),
                 )
                 for part in (plan.features, others)
             )

@@ -14,6 +14,7 @@ import gpuboost
 from gpuboost import GPUBoostClassifier, GPUBoostRegressor, xgb
 from gpuboost.cli.app import app
 from gpuboost.cli.reading import files
+from gpuboost.compiling import NOTICE
 from tests.cli.tables import predicted, sales, text_of, write, write_column
 
 ROOT = Path(__file__).parents[2]
@@ -183,7 +184,7 @@ def test_a_closed_pipe_ends_the_program_quietly(shell):
     with subprocess.Popen(command, cwd=ROOT, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as run:
         assert run.stdout.readline() == b'"y","prediction"\n'
         run.stdout.close()
-        assert run.stderr.read() == b""
+        assert run.stderr.read().decode() in ("", f"{NOTICE}\n")  # if it had to compile
 
 
 def test_explain_ranks_the_features(shell, model):

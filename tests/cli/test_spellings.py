@@ -4,10 +4,13 @@ import csv
 import gzip
 from pathlib import Path
 
+import pyarrow as pa
 import pytest
 
 from gpuboost import GPUBoostRegressor
 from gpuboost.cli.reading import census, files
+from gpuboost.cli.settings import Notation
+from gpuboost.data.schema import MAX_CATEGORIES
 from tests.cli.tables import predicted, sales, text_of, write, write_column
 
 FRAME = sales()
@@ -288,3 +291,14 @@ def test_close_quantities_are_told_apart(shell, spell):
     assert predicted(shell("predict model.json t.csv")) == pytest.approx(
         [i + 0.5 for i in range(24)], abs=1e-3
     )
+
+
+@pytest.mark.parametrize("batch", [1000, 70_000])
+@pytest.mark.parametrize("extra", [0, 1])
+def test_spellings_are_counted_across_batches_up_to_the_limit(batch, extra):
+    texts = [str(number) for number in range(MAX_CATEGORIES + extra)]
+    cells, found = pa.array(texts * 3), census.Census(Notation())
+    for first in range(0, len(cells), batch):
+        found.add(cells[first : first + batch])
+    assert found.n_distinct_numbers == len(texts)
+    assert found.spellings == (None if extra else set(texts))

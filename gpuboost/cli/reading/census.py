@@ -5,9 +5,10 @@ import math
 from collections.abc import Sequence
 
 import numpy as np
+import pyarrow as pa
 import pyarrow.compute as pc
 
-from gpuboost.cli.reading.files import Cells, DataFile
+from gpuboost.cli.reading.files import Cells, DataFile, each_column
 from gpuboost.cli.reading.numbers import MARKERS, matches, present, read_numbers
 from gpuboost.cli.settings import Notation
 from gpuboost.data.schema import MAX_CATEGORIES
@@ -23,7 +24,8 @@ class Census:
     def __init__(self, notation: Notation) -> None:
         self._notation = notation
         self.n_numbers = self.n_words = 0
-        self.spellings: set[str] | None = set()  # of the numbers; None if there are too many
+        self._spellings: list[Cells] | None = [pa.array([], pa.string())]  # each is distinct
+        self._n_unmerged = 0
         self.words = collections.Counter[str]()  # all of them, or the first and a sample
         self.units: set[str] = set()  # currency and percent signs
         self.largest = 0.0
@@ -41,7 +43,14 @@ class Census:
 
     @property
     def n_distinct_numbers(self) -> int:
-        return MAX_CATEGORIES + 1 if self.spellings is None else len(self.spellings)
+        self._merge_spellings()
+        return MAX_CATEGORIES + 1 if self._spellings is None else len(self._spellings[0])
+
+    @property
+    def spellings(self) -> set[str] | None:
+        """Of the numbers, unless there are too many."""
+        self._merge_spellings()
+        return None if self._spellings is None else set(self._spellings[0].to_pylist())
 
     @property
     def may_have_thousands_dots(self) -> bool:
@@ -71,13 +80,15 @@ class Census:
         self.has_fractions |= bool((values != np.floor(values)).any())
         self.is_increasing &= bool(values[0] > self._last and (values[1:] > values[:-1]).all())
         self._last = values[-1]
-        if self.spellings is None and self.has_fractions and not self._may_be_grouped:
+        if self._spellings is None and self.has_fractions and not self._may_be_grouped:
             self.has_integers_only = False
             return
         distinct = pc.unique(plain)
-        if self.spellings is not None:
-            self.spellings.update(distinct[: MAX_CATEGORIES + 1].to_pylist())
-            self.spellings = None if len(self.spellings) > MAX_CATEGORIES else self.spellings
+        if self._spellings is not None:
+            self._spellings.append(distinct)
+            self._n_unmerged += len(distinct)
+            if self._n_unmerged > MAX_CATEGORIES:
+                self._merge_spellings()
         self.has_integers_only = self.has_integers_only and _all(distinct, r"^[-+]?\d+$")
         if not self.has_fractions and _any(distinct, _PADDED):
             self.n_padded += matches(plain, _PADDED).true_count
@@ -86,6 +97,14 @@ class Census:
         if self._may_be_grouped:
             self._has_zero_group |= _any(distinct, r"\.\d\d0$")
             self._has_no_group |= _any(distinct, r"^-?[1-9]\d*$")
+
+    def _merge_spellings(self) -> None:
+        if self._spellings and self._n_unmerged:
+            merged = self._spellings[-1]
+            if len(merged) <= MAX_CATEGORIES:
+                merged = pc.unique(pa.chunked_array(self._spellings))
+            self._spellings = [merged] if len(merged) <= MAX_CATEGORIES else None
+            self._n_unmerged = 0
 
 
 def _all(cells: Cells, pattern: str) -> bool:
@@ -103,6 +122,5 @@ def take_census(
     found, n_rows = {place: Census(notation) for place in places}, 0
     for batch in file.batches(places):
         n_rows += len(batch.rows)
-        for place, census in found.items():
-            census.add(batch.columns[place])
+        each_column(Census.add, found.values(), map(batch.columns.get, found))
     return found, n_rows

@@ -2,8 +2,9 @@
 
 import contextlib
 import enum
+import functools
 import shlex
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
 import pyarrow as pa
@@ -11,7 +12,7 @@ import pyarrow.compute as pc
 
 from gpuboost.cli.messages import quoted
 from gpuboost.cli.reading import times
-from gpuboost.cli.reading.files import Batch, Cells, DataFile
+from gpuboost.cli.reading.files import Batch, Cells, DataFile, each_column
 from gpuboost.cli.reading.numbers import (
     MARKERS,
     is_number_like,
@@ -97,6 +98,16 @@ def convert(
             f"{where}: column {quoted(name)} {_complaint(cells.filter(is_bad), reading)}"
         )
     return result
+
+
+def convert_all(
+    file: DataFile,
+    batch: Batch,
+    places: Iterable[int],
+    readings: Iterable[Reading],
+    notation: Notation,
+) -> list[Cells]:
+    return each_column(functools.partial(convert, file, batch, notation=notation), places, readings)
 
 
 def _parse(cells: Cells, reading: Reading, notation: Notation) -> Cells:

@@ -9,9 +9,10 @@ import io
 import shutil
 import sys
 import tempfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from typing import Any, NamedTuple, NoReturn
+from typing import Any, NamedTuple, NoReturn, TypeVar
 
 import duckdb
 import numpy as np
@@ -27,6 +28,7 @@ from gpuboost.cli.settings import STANDARD_STREAM, Layout
 from gpuboost.progress import DELAY_SECONDS
 
 Cells = Any  # an Arrow array
+T = TypeVar("T")
 
 BATCH_CELLS = 2_000_000
 FEWEST_BATCH_ROWS = 2048
@@ -41,6 +43,12 @@ class Batch(NamedTuple):
             return self
         columns = {place: cells.filter(is_kept) for place, cells in self.columns.items()}
         return Batch(self.rows[is_kept], columns)
+
+
+def each_column(function: Callable[..., T], *arguments: Iterable[Any]) -> list[T]:
+    """`map` on all cores, since Arrow releases the GIL. Of several errors, the leftmost is raised."""
+    with ThreadPoolExecutor(pa.cpu_count()) as executor:
+        return list(executor.map(function, *arguments))
 
 
 class DataFile(abc.ABC):

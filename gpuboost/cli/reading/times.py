@@ -5,6 +5,7 @@ DuckDB's own guess would pick an order for 01/02/03, and only one format for all
 
 import functools
 import itertools
+import threading
 from collections.abc import Iterable
 
 import pyarrow as pa
@@ -24,7 +25,7 @@ _WITH_NAMES = [
     for month in ("%b", "%B")
 ]
 
-_connection = functools.cache(connect)
+_connection, _one_at_a_time = functools.cache(connect), threading.Lock()
 
 
 def _parsed(text: str, days: Iterable[str]) -> str:
@@ -37,8 +38,9 @@ def _evaluate(cells: Cells, cases: dict[str, str]) -> Cells:
     """The expression of the first pattern that a cell matches. No user's text is in either."""
     whens = (f"WHEN regexp_matches(cell, '{pattern}') THEN {sql}" for pattern, sql in cases.items())
     encoded = cells.dictionary_encode()
-    relation = _connection().from_arrow(pa.table({"cell": encoded.dictionary}))
-    values = relation.project(f"CASE {' '.join(whens)} END").to_arrow_table().column(0)
+    with _one_at_a_time:
+        relation = _connection().from_arrow(pa.table({"cell": encoded.dictionary}))
+        values = relation.project(f"CASE {' '.join(whens)} END").to_arrow_table().column(0)
     return values.combine_chunks().take(encoded.indices)
 
 
