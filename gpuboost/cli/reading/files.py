@@ -46,7 +46,7 @@ class Batch(NamedTuple):
 
 
 def each_column(function: Callable[..., T], *arguments: Iterable[Any]) -> list[T]:
-    """`map` on all cores, since Arrow releases the GIL. Of several errors, the leftmost is raised."""
+    """`map` on all cores, since Arrow releases the GIL. The leftmost error is raised."""
     with ThreadPoolExecutor(pa.cpu_count()) as executor:
         return list(executor.map(function, *arguments))
 
