@@ -1,8 +1,14 @@
 """Calls of a compiled loop that any thread can make again, without Python.
 
-A threaded loop is `loop(thread, tasks, *args)`. It does nothing but the work that it gets from
-`claim`. Passing it dozens of arrays takes longer than a small level does, and needs the GIL. So
-the first call finds no work, and leaves its machine arguments in `tasks` for `call_again`.
+A threaded loop does nothing but the work that it gets from `claim`:
+
+    @loop
+    def double(thread, tasks, values):
+        for start in claim(tasks, len(values), 4096):
+            ...
+
+Passing it dozens of arrays takes longer than a small level does, and needs the GIL. So the first
+call finds no work, and leaves its machine arguments in `tasks` for `call_again`.
 """
 
 import functools

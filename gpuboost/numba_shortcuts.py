@@ -1,4 +1,7 @@
-"""Work that Numba does by default and we do not need. All use of its private parts is here."""
+"""Work that Numba does by default and we do not need.
+
+This rests on its private parts, so pyproject.toml admits only the versions that it has run with.
+"""
 
 import uuid
 from collections.abc import Callable

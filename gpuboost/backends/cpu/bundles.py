@@ -172,10 +172,8 @@ def unbundle(table: Array, words: int, places: Places, bundles: Bundles, starts:
                 for word in range(words):
                     total, i = 0, word
                     while i < size:
-                        value, joint[unsigned(digit * size + i)] = (
-                            joint[unsigned(digit * size + i)],
-                            0,
-                        )
+                        cell = unsigned(digit * size + i)
+                        value, joint[cell] = joint[cell], 0
                         joint[unsigned(i)] += value
                         total, i = total + value, i + words
                     own[unsigned(words * digit + word)] = total

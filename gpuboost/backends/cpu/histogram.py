@@ -35,7 +35,7 @@ from gpuboost.backends.cpu.state import (
 )
 from gpuboost.calls import claim
 from gpuboost.formulas.primitives import formula
-from gpuboost.jit import atomic_exchange, loop, prefetch, signed, step, unsigned, yield_core
+from gpuboost.jit import atomic_exchange, loop, prefetch, step, unsigned, yield_core
 from gpuboost.tree.quantisation import LIMB_BITS, ROWS_PER_FLUSH
 from gpuboost.tree.records import NONE, Scale
 
@@ -183,6 +183,12 @@ def _add_sparse(
 
 
 @formula
+def _byte_group(group: int, places: Places, bundles: Bundles) -> int:
+    """A group's number among the byte groups, which come last. It is negative for another."""
+    return group + len(bundles.widths) + 1 - len(places.starts)
+
+
+@formula
 def _add_rows(
     table: Array,
     thread: int,
@@ -195,7 +201,7 @@ def _add_rows(
     entries: Array,
     upper: Any,
 ) -> None:
-    byte_group = group + len(bundles.widths) + 1 - len(places.starts)
+    byte_group = _byte_group(group, places, bundles)
     if byte_group >= 0:
         bytes_, n_columns = rows.bytes[byte_group], bundles.widths[byte_group]
         if skips:
@@ -254,7 +260,7 @@ def fill_group(
     is_wide = has_wide_cells(trees.scales[output], histograms.packed)
     table, words = (histograms.wide[thread], 2) if is_wide else (histograms.packed[thread], 1)
     upper, width = segments.upper_limbs[output], rows.bytes.shape[2]
-    byte_group = group + len(bundles.widths) + 1 - len(places.starts)
+    byte_group = _byte_group(group, places, bundles)
     skips = byte_group >= 0 and bundles.skips[byte_group] and trees.nodes[node].rows >= LEAST_ROWS
 
     shard, done, is_first = first_shard, 0, True
@@ -313,5 +319,5 @@ def build_histograms(
         index, first, end = work.pieces[piece, 0], work.pieces[piece, 1], work.pieces[piece, 2]
         if first_job <= index < work.counts[END_JOB]:
             job = work.jobs[index]
-            what = signed(job.node), group, signed(first), signed(end), job.pool - first_job
+            what = job.node, group, first, end, job.pool - first_job
             fill_group(thread, histograms, rows, places, bundles, segments, trees, *what)

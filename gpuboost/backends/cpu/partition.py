@@ -34,7 +34,7 @@ def _read_sparse(entries: Array, rows: Array, codes: Array, zero_code: int, ways
         ways[i] = zero_code
     i = at = 0
     while i < len(entries) and at < len(rows):
-        i = _skip(entries, i, signed(rows[at]))
+        i = _skip(entries, i, rows[at])
         if i < len(entries):
             row = signed(row_of(entries[i]))
             at = _skip(rows, at, row)
@@ -56,7 +56,7 @@ def _read_codes(
     elif len(columns.sparse_starts):
         start, end = columns.sparse_starts[~home], columns.sparse_starts[~home + 1]
         rows, stored = columns.sparse_rows[start:end], columns.shorts[0, start:end]
-        _read_sparse(entries, rows, stored, signed(columns.zero_codes[~home]), codes)
+        _read_sparse(entries, rows, stored, columns.zero_codes[~home], codes)
     else:
         shorts = columns.shorts[~home]
         for i in range(len(entries)):

@@ -117,16 +117,11 @@ def _score(g: int, h: int, direction: int, node: Node, scale: Scale, bounded: bo
 @formula
 def balanced_range(h_below: Array, node: Node, scale: Scale) -> tuple[int, int]:
     """The prefix sums worth trying, to within a vector: the others leave a child too light."""
-    first, end = 0, len(h_below) - 1
-    while (
-        first + LANES < end and to_float(h_below[unsigned(first + LANES - 1)]) < scale.min_hessian
-    ):
+    first, end, least = 0, len(h_below) - 1, scale.min_hessian
+    while first + LANES < end and to_float(h_below[unsigned(first + LANES - 1)]) < least:
         first += LANES
     last, h_total = (end - 1) & -LANES, to_float(node.h)
-    while (
-        last >= first
-        and h_total - to_float(h_below[unsigned(last)] - h_below[0]) < scale.min_hessian
-    ):
+    while last >= first and h_total - to_float(h_below[unsigned(last)] - h_below[0]) < least:
         end, last = last, last - LANES
     return first, end
 

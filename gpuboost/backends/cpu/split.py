@@ -165,7 +165,7 @@ def search_splits(
         built, n_nodes = nodes[job.node], 1 if job.sibling == NONE else 2
         scale, origin = trees.scales[built.output], places.offsets[places.starts[group]]
         if job.pool == NONE:
-            what = signed(job.node), group, signed(0), len(segments.bounds), signed(NONE)
+            what = job.node, group, 0, len(segments.bounds), NONE
             is_packed = fill_group(
                 thread, histograms, rows, places, bundles, segments, trees, *what
             )
@@ -186,7 +186,7 @@ def search_splits(
                 continue
             if places.features[first] == NONE and not is_sparse:  # it is a block alone, and empty
                 continue
-            g, h = _sums_at(kept, built.slot, start, end, scans, signed(BUILT))
+            g, h = _sums_at(kept, built.slot, start, end, scans, BUILT)
             for position in range(first, end_position):
                 own_g, own_h = _sums_of_feature(places, position, start, g, h)
                 scan(table[unsigned(cells[position] * (2 - is_packed)) :], is_packed, own_g, own_h)
@@ -198,7 +198,7 @@ def search_splits(
                 node, best = nodes[index], candidates.splits[group, index - first_node]
                 if is_sibling:
                     parent, g_built, h_built = parents[nodes[node.parent].slot], g, h
-                    g, h = _sums_at(kept, node.slot, start, end, scans, signed(SIBLING))
+                    g, h = _sums_at(kept, node.slot, start, end, scans, SIBLING)
                     subtract(parent[0, start:end], g_built, g)
                     subtract(parent[1, start:end], h_built, h)
                     for bin in range(end, 2 * end - start, LANES):  # arrives during the search

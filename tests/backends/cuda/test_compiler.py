@@ -51,8 +51,9 @@ ARCHITECTURES = [75, 80, 90, 100, 120]
 
 @functools.cache
 def compile_module(name, architecture):
-    """Return the assembler's report and the binary. CuPy adds -ftz=true."""
-    flags = [*source.OPTIONS, f"-arch=sm_{architecture}", "-ftz=true", "--ptxas-options=-v"]
+    """Return the assembler's report and the binary."""
+    added_by_cupy = "-ftz=true", "--device-as-default-execution-space"
+    flags = [*source.OPTIONS, f"-arch=sm_{architecture}", *added_by_cupy, "--ptxas-options=-v"]
     _, program = nvrtc.nvrtcCreateProgram(MODULES[name].encode(), b"module.cu", 0, [], [])
     (status,) = nvrtc.nvrtcCompileProgram(program, len(flags), [flag.encode() for flag in flags])
     report = bytes(nvrtc.nvrtcGetProgramLogSize(program)[1])

@@ -49,6 +49,15 @@ def test_no_kernel_races_under_any_feature(simulate, monkeypatch):
     assert set(simulator.launches) >= KERNELS
 
 
+def test_no_kernel_races_in_explaining_an_array_on_the_gpu(simulate):
+    simulator = simulate(check_races=True, multiprocessors=3)
+    X, y = make_table("binary", 500, 6)
+    booster = fit("binary", X, y, max_depth=9)
+    on_gpu = simulator.cupy.asarray(X[:70].astype(np.float16))
+    for explain in (booster.shap_values, booster.shap_interaction_values, booster.predict_leaves):
+        np.testing.assert_array_equal(explain(on_gpu).get(), explain(on_gpu.get(), device="cpu"))
+
+
 def test_a_tree_takes_few_launches_and_never_waits(simulate):
     simulator = simulate()
     booster = fit("binary", *make_table("binary", 8000, 28), max_depth=8, device="cuda")
