@@ -5,29 +5,10 @@ import numpy as np
 from gpuboost.arrays import Array
 from gpuboost.formulas.machine import Machine, Memory, Step
 from gpuboost.metrics.base import Finish
-from gpuboost.objectives import Objective
 from gpuboost.objectives.point import Targets
 from gpuboost.objectives.sample import Sample
 from gpuboost.sums import from_fixed_point
 from gpuboost.task import Task
-
-
-def declare_targets(
-    machine: Machine, objective: Objective, scales: Array, sample: Sample, margins: Memory
-) -> Targets:
-    labels = machine.constant(sample.columns)
-    return Targets(
-        margins=margins,
-        labels=labels,
-        last_column=len(sample.columns) - 1,
-        weights=machine.constant(sample.weights),
-        extras=machine.part(labels, 0, sample.n_rows),  # loaded, but unused until replaced
-        normalisers=machine.zeros((0,)),
-        shapes=machine.constant(np.full(objective.n_outputs, objective.shape)),
-        scales=machine.constant(scales.copy()),
-        values=machine.zeros((0, 0)),
-        hessians=machine.zeros((0, 0)),
-    )
 
 
 class Scorer:
@@ -59,8 +40,20 @@ class Scorer:
         self._evaluation = self._take_steps()
 
     def _declare(self, sample: Sample, margins: Memory) -> Targets:
-        task = self._task
-        return declare_targets(self._machine, task.objective, task.scales, sample, margins)
+        machine, objective = self._machine, self._task.objective
+        labels = machine.constant(sample.columns)
+        return Targets(
+            margins=margins,
+            labels=labels,
+            last_column=len(sample.columns) - 1,
+            weights=machine.constant(sample.weights),
+            extras=machine.part(labels, 0, sample.n_rows),  # loaded, but unused until replaced
+            normalisers=machine.zeros((0,)),
+            shapes=machine.constant(np.full(objective.n_outputs, objective.shape)),
+            scales=machine.constant(self._task.scales.copy()),
+            values=machine.zeros((0, 0)),
+            hessians=machine.zeros((0, 0)),
+        )
 
     def _take_steps(self) -> list[Step]:
         steps, self._machine.steps = self._machine.steps, []

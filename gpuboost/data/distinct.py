@@ -8,12 +8,12 @@ import numpy as np
 from gpuboost.arrays import Array
 from gpuboost.calls import claim
 from gpuboost.formulas.primitives import float_bits
-from gpuboost.jit import loop
+from gpuboost.jit import loop, unsigned
 from gpuboost.threads import Pool
 
 _BLOCK_ROWS = 256
 _EMPTY = -1  # the bits of a NaN, which is never stored
-_MIXER = np.uint64(0x9E3779B97F4A7C15)
+_MIXER = unsigned(0x9E3779B97F4A7C15)
 
 
 def distinct_values(
@@ -45,13 +45,12 @@ def _fill_sets(
             for row in range(len(values)):
                 value = np.float64(values[row])
                 bits = float_bits(value)
-                place = np.uint64(bits ^ bits >> 32) * _MIXER >> np.uint64(48) & np.uint64(
-                    len(places) - 1
-                )
+                mixed = unsigned(bits ^ bits >> 32) * _MIXER >> unsigned(32)
+                place = mixed * unsigned(len(places)) >> unsigned(32)
                 if places[place] == bits or np.isnan(value) or sizes[thread, i] > limit:
                     continue  # one more than the limit, since 0.0 and -0.0 may both be here
                 while places[place] != bits and places[place] != _EMPTY:
-                    place = (place + np.uint64(1)) & np.uint64(len(places) - 1)
+                    place = (place + unsigned(1)) & unsigned(len(places) - 1)
                 if places[place] == _EMPTY:
                     places[place] = bits
                     sizes[thread, i] += 1
