@@ -64,6 +64,18 @@ def _add_to_columns(typing_context: Any, table: Any, codes: Any, count: Any, val
     return types.void(table, codes, types.int64, value), generate
 
 
+def _pair_at(typing_context: Any, table: Any, cell: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        start = element_address(context, builder, signature, [args[0], _I64(0)])
+        cells = builder.bitcast(start, ir.VectorType(_I64, 2).as_pointer())
+        pair = builder.load(builder.gep(cells, [args[1]]), align=8)
+        halves = [builder.extract_element(pair, _I64(i)) for i in range(2)]
+        return context.make_tuple(builder, signature.return_type, halves)
+
+    return types.UniTuple(types.int64, 2)(table, types.int64), generate
+
+
+pair_at: Callable[[Array, int], tuple[int, int]] = intrinsic(_pair_at)  # a wide cell, in one load
 add_to_cell: Callable[[Array, int, Any], None] = intrinsic(_add_to_cell)
 # Takes a table, a row's codes, how many of them count, and a value.
 add_to_columns: Callable[[Array, Array, int, Any], None] = intrinsic(_add_to_columns)

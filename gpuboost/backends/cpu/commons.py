@@ -27,6 +27,7 @@ from gpuboost.backends.cpu.vectors import (
 from gpuboost.calls import claim
 from gpuboost.data.layout import BYTE_BINS, MAX_WIDTH
 from gpuboost.formulas.lanes import LANES, splat
+from gpuboost.formulas.primitives import formula
 from gpuboost.jit import element_address, loop, step
 
 BLOCK_ROWS = 64
@@ -94,6 +95,15 @@ def _list_others(
 list_others: Callable[[Array, int, Array, Array, int, int], int] = intrinsic(_list_others)
 
 
+@formula
+def add_words(words: Array, count: int) -> tuple[int, int]:
+    """The sums at the even places and at the odd ones, in whole vectors that cover `count`."""
+    sums = fill(0)
+    for i in range(0, count, LANES):
+        sums = sums + load(words, i)
+    return add_lanes(even_lanes(sums, fill(0))), add_lanes(odd_lanes(sums, fill(0)))
+
+
 @step
 def complete_commons(
     table: Array, words: int, places: Places, starts: Array, commons: Array
@@ -106,10 +116,8 @@ def complete_commons(
     for column in range(len(starts) - 1):
         first, end = starts[column], starts[column + 1]
         n_bins = BYTE_BINS if end - first > 1 else places.offsets[end] - places.offsets[first]
-        cells, sums = table[words * column * TABLE_STRIDE :], fill(0)
-        for i in range(0, words * n_bins, LANES):
-            sums = sums + load(cells, i)
-        even, odd = add_lanes(even_lanes(sums, fill(0))), add_lanes(odd_lanes(sums, fill(0)))
+        cells = table[words * column * TABLE_STRIDE :]
+        even, odd = add_words(cells, words * n_bins)
         if n_bins:
             common = cells[words * commons[column] :]
             common[0] += total[0] - even

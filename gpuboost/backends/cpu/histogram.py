@@ -12,12 +12,13 @@ from numba.extending import overload
 
 from gpuboost.arrays import Array
 from gpuboost.backends.cpu.bundles import unbundle
-from gpuboost.backends.cpu.cells import add_to_cell, add_to_columns
+from gpuboost.backends.cpu.cells import add_to_cell, add_to_columns, pair_at
 from gpuboost.backends.cpu.commons import (
     BLOCK_ROWS,
     LEAST_ROWS,
     ROW_SHIFT,
     TOTAL_CELL,
+    add_words,
     complete_commons,
     list_others,
 )
@@ -130,16 +131,19 @@ def _add_uncommon(
         block, count = entries[first : first + BLOCK_ROWS], 0
         for i in range(len(block)):
             _prefetch_row(rows, rows.shape[1], block, i)
-            value = _cell_of(block, i, upper)
-            add_to_cell(values, i, value)
-            add_to_cell(table, TOTAL_CELL, value)
+            add_to_cell(values, i, _cell_of(block, i, upper))
             count = list_others(listed, count, rows[row_of(block[i])], commons, n_columns, i)
         for at in range(unsigned(count)):
             cell, row = listed[at] & (1 << ROW_SHIFT) - 1, unsigned(listed[at] >> ROW_SHIFT)
             if upper is None:
                 add_to_cell(table, cell, values[row])
             else:
-                add_to_cell(table, cell, (values[row + row], values[row + row + unsigned(1)]))
+                add_to_cell(table, cell, pair_at(values, row))
+        even, odd = add_words(values, 2 * BLOCK_ROWS)
+        if upper is None:
+            add_to_cell(table, TOTAL_CELL, even + odd)
+        else:
+            add_to_cell(table, TOTAL_CELL, (even, odd))
         for i in range(2 * BLOCK_ROWS):
             values[i] = 0
 
