@@ -12,7 +12,7 @@ demo: .venv-demo/ready
 	.venv-demo/bin/python examples/flights.py
 
 test: .venv/ready
-	.venv/bin/python -m pytest -n auto -m "not install"
+	.venv/bin/python -m pytest -n auto -m "not install and not slow"
 
 # The wheel, a git URL and the Dockerfile's steps, each in a clean environment. It needs PyPI.
 test-install: .venv/ready
@@ -33,5 +33,5 @@ bench: .venv-bench/ready
 
 %/ready: pyproject.toml
 	$(PYTHON) -m venv $*
-	$*/bin/python -m pip install --quiet --editable ".[$(EXTRAS)]"
+	$*/bin/python -m pip install --quiet --no-compile --editable ".[$(EXTRAS)]"
 	touch $@

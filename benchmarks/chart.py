@@ -29,7 +29,7 @@ def draw(cases: Sequence[Standing], path: Path) -> None:
     for whom, ratios, style in (("XGBoost", reference, ring), ("the fastest peer", fastest, dot)):
         if ratios:
             label = (
-                f"over {whom} (geometric mean {statistics.geometric_mean(ratios.values()):.1f}x)"
+                f"over {whom} (geometric mean {statistics.geometric_mean(ratios.values()):.2f}x)"
             )
             places = [names.index(name) for name in ratios]
             axes.scatter(list(ratios.values()), places, label=label, zorder=3, **style)  # type: ignore[arg-type]

@@ -98,17 +98,18 @@ def test_gpu_memory_is_returned_however_a_fit_ends(simulate, failure):
 def test_two_hundred_fits_leave_nothing_behind(simulate, device):
     simulator, sizes, n_threads = simulate(), [], threading.active_count()
     tracemalloc.start()
-    for index in range(200):
+    for index in range(201):
         booster = fit("binary", X[:40], Y[:40], n_estimators=1, max_depth=1, device=device)
         booster.predict(X[:9], device=device)
         simulator.log.clear()
-        if index in (20, 199):
+        if index in (20, 110, 200):
             gc.collect()
             sys._clear_type_cache()  # which holds a bounded number of names
             traces = tracemalloc.take_snapshot().traces
             sizes.append(sum(t.size for t in traces if "simulator" not in t.traceback[0].filename))
     tracemalloc.stop()
-    assert sizes[1] - sizes[0] < 180 * 400  # a few small objects a fit, which the simulator keeps
+    # A leak shows in both halves, and the resizing of one of Python's own tables in only one.
+    assert np.diff(sizes).min() < 90 * 400  # a few small objects a fit, which the simulator keeps
     assert (simulator.bytes_in_use, threading.active_count()) == (0, n_threads)
 
 

@@ -117,5 +117,5 @@ def test_the_chart_names_each_measured_case_and_both_means(tmp_path):
     show.main([str(saved), "--chart", str(chart)])
     svg = chart.read_text()
     assert [case for case in "abcde" if f">{case}</text>" in svg] == list("abcd")
-    assert "over XGBoost (geometric mean 4.0x)" in svg
-    assert "over the fastest peer (geometric mean 2.0x)" in svg
+    assert "over XGBoost (geometric mean 4.00x)" in svg
+    assert "over the fastest peer (geometric mean 2.00x)" in svg

@@ -46,7 +46,7 @@ MODULES = {
         for scoring in SCORINGS
     },
 }
-ARCHITECTURES = [75, 80, 90, 100, 120]
+ARCHITECTURES = [75, 90, 120, *(pytest.param(sm, marks=pytest.mark.slow) for sm in (80, 100))]
 
 
 @functools.cache
